@@ -1,0 +1,2 @@
+qrmd_library(qrmd_plugins)
+target_link_libraries(qrmd_plugins PUBLIC qrmd_state PRIVATE ${CAF_CORE})

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "state/advice.h"
+#include "state/intent.h"
+
+// Every change that can be asked of the ledger. Each may be repeated without harm.
+
+namespace qrmd {
+
+// One resource for one container, on the nodes that a kubelet chose. With none, qrmd chooses.
+// It succeeds with no grant for an init container of a pod that owns its grants whole, and for a
+// sidecar that comes before the main container of a dedicated or bound pod.
+struct Allocate {
+  Resource resource = Resource::cpu;
+  Intent intent;
+  NodeSet nodes;
+};
+
+// Every resource for every container, or nothing. For a pod in the ledger it is a resize.
+struct Admit {
+  PodIntent pod;
+  std::vector<Container> containers;  // In starting order, init containers first.
+};
+
+// Frees what an init container holds once it has finished.
+struct Finish {
+  ContainerId container;
+};
+
+struct Remove {
+  PodUid uid;
+  std::optional<std::uint64_t> serial;  // If set, a later admission of the UID is left alone.
+};
+
+struct SetTraits {
+  PodUid uid;
+  Traits traits;
+};
+
+// Forgets an advisor's word on a resource.
+struct Expire {
+  Resource resource = Resource::cpu;
+  Advisor from = Advisor::external;
+};
+
+using Request =
+    std::variant<Allocate, Admit, Finish, Remove, SetTraits, CpuAdvice, MemoryAdvice, Expire>;
+
+// A set of nodes that could serve a request.
+struct Hint {
+  NodeSet nodes;
+  bool preferred = false;
+
+  bool operator==(const Hint&) const = default;
+};
+
+// Empty means that any nodes will do. Where none will, the answer is a refusal.
+using Hints = std::vector<Hint>;
+
+// Limits on what the ledger holds.
+constexpr std::size_t most_pods = 10'000;
+constexpr std::size_t most_containers = 256;  // In one pod.
+
+}  // namespace qrmd

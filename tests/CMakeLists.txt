@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# Makes the current folder's sources into one test program, linked with the given libraries.
+function(qrmd_tests name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  # Tests spend their time in our libraries, so optimising them only slows the build.
+  target_compile_options(${name} PRIVATE -O0 -Wall -Wextra -Werror -Wno-missing-field-initializers)
+  target_compile_definitions(${name} PRIVATE SOURCE_DIR="${SOURCE_DIR_FROM_BUILD}")
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main)
+  gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_BINARY_DIR} DISCOVERY_MODE PRE_TEST
+    PROPERTIES TIMEOUT 300)
+endfunction()
+file(RELATIVE_PATH SOURCE_DIR_FROM_BUILD ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
