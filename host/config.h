@@ -1,0 +1,56 @@
+#pragma once
+
+#include <expected>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "state/machine.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
+class App;
+}
+
+namespace qrmd {
+
+struct HostPort {
+  std::string host;  // An IPv6 address comes without its brackets.
+  std::uint16_t port = 0;
+};
+
+// All that the operator chooses. Each field has one line in host/config_keys.cpp.
+struct Config {
+  Settings settings;
+  std::string topology;  // An hwloc XML file or synthetic string. Empty means this machine.
+  bool grant_isolated_cpus = false;
+
+  std::filesystem::path state_dir = "/var/lib/qrmd";
+  std::filesystem::path plugin_dir = "/var/lib/kubelet/plugins_registry";
+  HostPort http_address{"127.0.0.1", 9464};
+
+  std::filesystem::path advisor_dir;  // Empty means no external advisor.
+
+  std::filesystem::path kubeconfig;
+  std::string node_name;
+
+  std::filesystem::path cgroup_root;  // Empty means this machine's, or none under `topology`.
+};
+
+// What a command line says of the configuration.
+struct ConfigSources {
+  std::string file;
+  StringMap flags;  // By flag, such as "--state-dir".
+};
+
+// A command that only plans a machine has no flags for the daemon's files and sockets.
+enum class FlagSet : std::uint8_t { machine, daemon };
+
+// Adds --config and the keys' flags. Parsing fills `sources`, which must outlive the command.
+void add_config_flags(CLI::App& command, FlagSet set, ConfigSources& sources);
+
+// The defaults, then the file, then the flags. An error names the file and line, or the flag.
+std::expected<Config, std::string> load_config(const ConfigSources& sources);
+
+std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config);
+
+}  // namespace qrmd
