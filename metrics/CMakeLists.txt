@@ -1,0 +1,2 @@
+qrmd_library(qrmd_metrics)
+target_link_libraries(qrmd_metrics PUBLIC qrmd_state)

@@ -1,0 +1,1 @@
+qrmd_tests(metrics_tests qrmd_metrics)
