@@ -1,0 +1,30 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+int main(int argc, char** argv) try {
+  spdlog::set_default_logger(spdlog::stderr_color_mt(""));
+
+  CLI::App program{"qrmd decides which CPUs and which NUMA memory each container on a node gets.",
+                   "qrmd"};
+  program.set_version_flag("--version", "qrmd " QRMD_VERSION);
+  program.require_subcommand(0, 1);
+  program.footer("Start with `qrmd demo`. `qrmd COMMAND --help` lists a command's flags.");
+
+  int exit_status = 0;
+
+  constexpr int misuse = 2;
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : misuse;
+  }
+  if (!program.get_subcommands().empty()) return exit_status;
+  std::fputs(program.help().c_str(), stderr);
+  return misuse;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "qrmd: %s\n", error.what());
+  return 1;
+}
