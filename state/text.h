@@ -51,6 +51,7 @@ concept Printable = requires(const T& value) { std::string_view{to_string(value)
 template <qrmd::Printable T>
 struct fmt::formatter<T> : fmt::formatter<std::string_view> {
   auto format(const T& value, fmt::format_context& context) const {
+    using qrmd::to_string;  // Hides fmt::to_string, which would match as well.
     return fmt::formatter<std::string_view>::format(to_string(value), context);
   }
 };
