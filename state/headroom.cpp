@@ -1,6 +1,7 @@
 #include "state/headroom.h"
 
 #include "state/placement.h"
+#include "state/spread.h"
 
 namespace qrmd {
 namespace {
@@ -8,12 +9,8 @@ namespace {
 // Takes the floating pods' requests from the nodes, in proportion to each node's weight.
 template <class Unit>
 void take_floating(ByNode<Unit>& left, const ByNode<Unit>& weights, Unit requested) {
-  double total = 0;
-  for (const auto& [id, weight] : weights) total += static_cast<double>(weight.value);
-  for (const auto& [id, weight] : weights) {
-    if (weight.value <= 0 || !left.contains(id)) continue;
-    const double share = static_cast<double>(weight.value) / total;
-    left[id] -= Unit{static_cast<std::int64_t>(share * static_cast<double>(requested.value))};
+  for (const auto& [id, share] : spread(requested, weights)) {
+    if (left.contains(id)) left[id] -= share;
   }
   for (auto& [id, amount] : left) amount = std::max(amount, Unit{});
 }
