@@ -1,0 +1,101 @@
+#include "host/config_keys.h"
+
+#include "host/config_fields.h"
+#include "state/dialects/policy_options.h"
+
+namespace qrmd {
+namespace {
+
+Parsed<void> set_policy_options(Config& config, std::string_view list) {
+  const auto options = parse_policy_options(list, {});
+  if (!options) return failure(options);
+  config.settings.static_options = options->placement;
+  if (const auto strict = options->strict_cpu_reservation) {
+    config.settings.strict_cpu_reservation = *strict;
+  }
+  return {};
+}
+
+std::string show_policy_options(const Config& config) {
+  return config.settings.strict_cpu_reservation ? "strict-cpu-reservation" : "";
+}
+
+Parsed<std::string> parse_cgroup(std::string_view text) {
+  const std::filesystem::path path{trim(text)};
+  if (path.is_absolute() && path.has_filename() && path == path.lexically_normal()) return path;
+  return std::unexpected(
+      fmt::format("{} is not a cgroup path such as /kubepods/besteffort", quote(text)));
+}
+
+// These describe the machine and how pods are placed on it.
+std::vector<ConfigKey> machine_keys() {
+  return {
+      {"topology", "--topology XML_OR_SYNTHETIC", field<&Config::topology>(),
+       "An hwloc XML file or synthetic string, to describe another machine than this one"},
+      {"cpu.reserved", "--reserved-cpus LIST", setting<&Settings::reserved_cpus>(),
+       "CPUs kept for the operating system and the kubelet, such as 0-1,32-33"},
+      {"cpu.system", "", setting<&Settings::system_cpus>(), "CPUs where system pods run"},
+      {"cpu.systemExclusive", "", setting<&Settings::system_cpus_exclusive>(),
+       "Keep all other pods off the system CPUs"},
+      {"cpu.grantIsolated", "", field<&Config::grant_isolated_cpus>(),
+       "Let pods have the CPUs that the kernel isolates (isolcpus); otherwise they are reserved"},
+      {"cpu.maxRefCount", "", setting<&Settings::max_ref_count>(integer_in(1, 64)),
+       "How many pods may own one CPU, from 1 to 64"},
+      {"cpu.pinGuaranteed", "", setting<&Settings::pin_guaranteed>(),
+       "Give the containers of Guaranteed pods that request whole CPUs their own"},
+      {"cpu.policyOptions",
+       "",
+       {set_policy_options, show_policy_options, true},
+       "Options of the kubelet's static CPU policy, by the kubelet's names"},
+      {"memory.reserved", "--reserved-memory QUANTITY", setting<&Settings::reserved_memory>(),
+       "Memory kept from pods, such as 4Gi, divided among the NUMA nodes"},
+      {"numa.topologyPolicy", "", setting<&Settings::topology_policy>(),
+       "How well a pod must fit NUMA nodes: none, best-effort, restricted or single-numa-node"},
+      {"numa.topologyScope", "", setting<&Settings::topology_scope>(),
+       "What the topology policy aligns: container or pod"},
+      {"numa.nodeChoice", "", setting<&Settings::node_choice>(),
+       "Which nodes NUMA-bound shared pods prefer: spreading, packing or dynamic-packing"},
+      {"numa.packingThreshold", "", setting<&Settings::packing_threshold>(number_in(0, 1)),
+       "The share of a node's CPUs that dynamic packing leaves free, from 0 to 1"},
+      {"reclaimed.numaBinding", "", setting<&Settings::bind_reclaimed>(),
+       "Bind a reclaimed pod that asks for numa_binding to one NUMA node"},
+      {"reclaimed.confineBestEffort", "", setting<&Settings::confine_best_effort>(),
+       "Keep a Koordinator BE pod on the NUMA nodes that its scheduler chose"},
+      {"reclaimed.cgroup", "", setting<&Settings::reclaimed_cgroup>(parse_cgroup),
+       "The cgroup of reclaimed pods; that of NUMA node 2 has -2 added"},
+      {"pods.systemNamespaces", "", setting<&Settings::system_namespaces>(),
+       "The namespaces whose pods may be system pods"},
+      {"pods.keptLabels", "", setting<&Settings::kept_labels>(),
+       "The pod labels that are stored, and shown to an advisor"},
+  };
+}
+
+// These concern only the running daemon.
+std::vector<ConfigKey> daemon_keys() {
+  return {
+      {"stateDir", "--state-dir DIR", field<&Config::state_dir>(),
+       "The folder that holds the ledger"},
+      {"qrm.pluginDir", "--plugin-dir DIR", field<&Config::plugin_dir>(),
+       "The folder where the kubelet looks for plugins' sockets"},
+      {"http.address", "--http-address HOST:PORT", field<&Config::http_address>(),
+       "Where metrics and health are served"},
+      {"advisor.dir", "--advisor-dir DIR", field<&Config::advisor_dir>(),
+       "The folder of the external advisors' sockets; setting it turns them on"},
+      {"kubernetes.kubeconfig", "--kubeconfig FILE", field<&Config::kubeconfig>(),
+       "How to reach the API server from outside a pod"},
+      {"kubernetes.nodeName", "--node-name NAME", field<&Config::node_name>(),
+       "This node's name in the cluster"},
+      {"cgroup.root", "--cgroup-root DIR", field<&Config::cgroup_root>(),
+       "Where the cgroup file systems are mounted"},
+  };
+}
+
+}  // namespace
+
+std::vector<ConfigKey> config_keys(FlagSet set) {
+  auto keys = machine_keys();
+  if (set == FlagSet::daemon) std::ranges::move(daemon_keys(), std::back_inserter(keys));
+  return keys;
+}
+
+}  // namespace qrmd
