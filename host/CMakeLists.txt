@@ -23,6 +23,13 @@ target_link_libraries(qrmd_wire PUBLIC PkgConfig::protobuf)
 # Without it, protobuf's inline code checks itself on every access to a field.
 target_compile_definitions(qrmd_wire PUBLIC NDEBUG)
 
+# The demo carries its pods with it, so that it runs anywhere.
+set(samples ${PROJECT_SOURCE_DIR}/deploy/sample-pods.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${samples})
+file(READ ${samples} sample_pods)
+file(CONFIGURE OUTPUT ${generated}/deploy/sample-pods.inc CONTENT [[R"yaml(@sample_pods@)yaml"
+]] @ONLY)
+
 qrmd_library(qrmd_host)
 target_link_libraries(qrmd_host
   PUBLIC qrmd_plugins qrmd_metrics $<TARGET_NAME_IF_EXISTS:qrmd_reactors> qrmd_wire

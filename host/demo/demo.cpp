@@ -1,0 +1,122 @@
+#include "host/demo/demo.h"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <fstream>
+#include <sstream>
+
+#include "host/demo/local_daemon.h"
+#include "host/qrm/kubelet.h"
+#include "host/stop_signals.h"
+#include "state/pod.h"
+
+namespace qrmd {
+namespace {
+
+constexpr auto sample_machine = "pack:2 numa:2(memory=32GiB) l3:2 core:4 pu:2(indexes=2*32:1*2)";
+constexpr auto reserved_cpus = "0,32";
+constexpr auto sample_pods =
+#include "deploy/sample-pods.inc"
+    ;
+
+// A step that fails ends the demo.
+template <class T, class Error>
+T need(std::expected<T, Error> result) {
+  if (!result) throw std::runtime_error(fmt::format("{}", result.error()));
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+std::vector<ManifestPod> read_samples(const std::filesystem::path& folder) {
+  const auto file = folder / "sample-pods.yaml";
+  std::ofstream{file} << sample_pods;
+  return need(read_manifests({file})).pods;
+}
+
+void show_machine() {
+  const Topology topology = need(Topology::load(sample_machine));
+  fmt::print("qrmd is running on a simulated machine with {} sockets. CPUs {} are reserved.\n\n",
+             topology.sockets().size(), reserved_cpus);
+  for (const NumaNode& node : topology.nodes()) {
+    fmt::print("  NUMA node {}   CPUs {:<13} {}\n", node.id, node.cpus, ordinary(node.memory));
+  }
+}
+
+void admit(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods) {
+  fmt::print("\nA stand-in kubelet admits the sample pods through the QRM sockets.\n\n");
+  for (const ManifestPod& pod : pods) {
+    const auto admitted = kubelet.admit(pod);
+    const bool refused = !admitted && admitted.error().code == rpc::Code::resource_exhausted;
+    if (refused) {
+      need(kubelet.remove(pod.description.uid));
+    } else {
+      need(admitted);
+    }
+    fmt::print("  {:<9} {:<10} {}\n", refused ? "refused" : "admitted", pod.description.name,
+               refused ? admitted.error().message
+                       : pod.description.annotations.at("kubernetes.io/description"));
+  }
+}
+
+void show_assignments(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods) {
+  constexpr auto row = "  {:<18} {:>5}  {:>7}  {:<6} {}\n";
+  fmt::print("\nWho got what:\n\n");
+  fmt::print(row, "CONTAINER", "CPU", "MEMORY", "MEMS", "CPUSET");
+  auto node = need(kubelet.reconcile());
+  for (const ManifestPod& pod : pods) {
+    for (const Container& container : pod.containers) {
+      const auto& assignments = node[pod.description.uid];
+      const auto given = assignments.find(container.name);
+      if (given == assignments.end()) continue;
+      fmt::print(row, pod.description.name + "/" + container.name, *container.requests.cpu,
+                 ordinary(container.requests.memory), given->second.mems, given->second.cpus);
+    }
+  }
+}
+
+void show_metrics(const HostPort& address) {
+  const auto page = fetch(address, "/metrics");
+  if (!page) throw std::runtime_error("the daemon serves no metrics");
+  fmt::print("\nThe metrics are at {}/metrics. Among them:\n\n", url_of(address));
+  std::istringstream lines{page->body};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("qrmd_pods") || line.starts_with("qrmd_pool_cpus")) {
+      fmt::print("  {}\n", line);
+    }
+  }
+}
+
+int demo() {
+  hold_stop_signals();
+  LocalDaemon daemon{std::filesystem::read_symlink("/proc/self/exe")};
+  need(daemon.start({"--topology", sample_machine, "--reserved-cpus", reserved_cpus,
+                     "--reserved-memory", "4Gi"}));
+  show_machine();
+
+  const auto pods = read_samples(daemon.folder());
+  qrm::Kubelet kubelet{daemon.plugin_dir()};
+  need(kubelet.register_plugins());
+  admit(kubelet, pods);
+  show_assignments(kubelet, pods);
+  show_metrics(daemon.address());
+
+  if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) {
+    fmt::print("\nThe daemon keeps running, so that you can look. Press Ctrl-C to end it.\n");
+    await_stop_signal();
+  } else {
+    fmt::print("\nThe daemon stops now. On a terminal it would keep running until Ctrl-C.\n");
+  }
+  return daemon.process().stop(SIGTERM);
+}
+
+}  // namespace
+
+void add_demo_command(CLI::App& program, int& exit_status) {
+  program
+      .add_subcommand("demo", "Run the daemon on a simulated machine, and admit some sample pods")
+      ->footer("It needs no cluster and no privilege, and leaves nothing behind.")
+      ->callback([&exit_status] { exit_status = demo(); });
+}
+
+}  // namespace qrmd
