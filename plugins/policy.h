@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -9,20 +10,30 @@
 
 namespace qrmd {
 
-// A container's request, set against the ledger.
+// One owner's request for one resource, set against the ledger.
 struct Ask {
-  const Snapshot& others;  // The ledger without this pod.
-  const Pod& pod;          // With the grants it has so far, and the request noted in it.
-  const Container& container;
+  const Snapshot& others;  // The ledger without the grant in question.
+  const Pod& pod;          // With all the grants that it has so far.
+  std::string_view owner;  // Empty for the whole pod.
+  QosClass qos;
+  Requests requests;
   bool resize = false;
   Time now;
 
   const Rules& rules() const { return pod.rules(); }
   const Topology& topology() const { return others.topology(); }
+  // Whether a grant is in question. The whole pod stands for all of them.
+  bool covers(std::string_view grant_owner) const { return owner.empty() || owner == grant_owner; }
+  // Whether it takes its resources from particular nodes.
+  bool tied() const {
+    return qos == QosClass::dedicated || (qos == QosClass::shared && rules().bound());
+  }
 };
 
 // Ranks node sets that suit equally. Lower is better.
-using Cost = std::array<std::int64_t, 6>;
+using Cost = std::array<std::int64_t, 8>;
+// What serving a request from these nodes would cost. Absent where they cannot serve it.
+using Costing = std::function<std::optional<Cost>(const NodeSet&)>;
 
 // Decides one resource. A policy is pure: it has no state, and does no I/O.
 class Policy {
@@ -32,11 +43,13 @@ class Policy {
   virtual Resource resource() const = 0;
 
   virtual Result<Hints> hints(const Ask& ask) const = 0;
-  // What serving the request from these nodes would cost. Absent where they cannot serve it.
-  virtual std::optional<Cost> cost(const Ask& ask, const NodeSet& nodes) const = 0;
+  // Good for as long as the ask is.
+  virtual Costing costing(const Ask& ask) const = 0;
   // The pod with the request granted on these nodes, or with none on the best there are.
   virtual Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const = 0;
 
+  // Takes in or forgets the advice, if it is about this resource.
+  virtual Result<> heed(Snapshot& proposal, const Request& advice) const = 0;
   // Drops the grants of a stored pod that the machine can no longer honour, and says why.
   virtual std::vector<std::string> review(const Snapshot& others, Pod& pod) const = 0;
   // Brings what it shares out among pods in line with their grants, after any change.

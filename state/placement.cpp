@@ -9,16 +9,6 @@ CpuSet last_resort(const Snapshot& snapshot) {
   return reserved.empty() ? snapshot.topology().cpus() - snapshot.tally().claimed : reserved;
 }
 
-// The usable CPUs that no pod owns, and those whose owners all lend them.
-CpuSet lendable_cpus(const Snapshot& snapshot) {
-  const auto& tally = snapshot.tally();
-  CpuSet cpus = snapshot.machine().usable;
-  for (std::size_t times = 1; !tally.owners.at_least(times).empty(); ++times) {
-    cpus -= tally.owners.at_least(times) - tally.lenders.at_least(times);
-  }
-  return cpus;
-}
-
 // Narrows the CPUs to the nodes, unless that leaves none.
 void confine(const Topology& topology, CpuSet& cpus, const NodeSet& nodes) {
   if (nodes.empty()) return;
@@ -139,15 +129,16 @@ ByNode<Pages> charges_of(const Snapshot& snapshot, const Pod& pod, const MemoryG
   return whole;
 }
 
-Pages free_memory(const Snapshot& snapshot, NumaId node) {
+Bytes free_memory(const Snapshot& snapshot, NumaId node, Bytes page_size) {
   const auto& tally = snapshot.tally(node);
+  if (tally.memory_exclusive > 0) return {};
+  return std::max(Bytes{}, amount_of(snapshot.machine().allocatable(node), page_size) -
+                               amount_of(tally.charged, page_size));
+}
+
+Pages free_memory(const Snapshot& snapshot, NumaId node) {
   Pages pages = snapshot.machine().allocatable(node);
-  for (auto& [size, left] : pages) {
-    if (tally.memory_exclusive > 0) left = {};
-    if (const auto taken = tally.charged.find(size); taken != tally.charged.end()) {
-      left = std::max(Bytes{}, left - taken->second);
-    }
-  }
+  for (auto& [page_size, left] : pages) left = free_memory(snapshot, node, page_size);
   return pages;
 }
 
@@ -161,6 +152,15 @@ PoolId pool_of(const Snapshot& snapshot, const Pod& pod, std::string_view contai
 
 CpuSet free_cpus(const Snapshot& snapshot) {
   return snapshot.machine().usable - snapshot.tally().owners.at_least(1);
+}
+
+CpuSet lendable_cpus(const Snapshot& snapshot) {
+  const auto& tally = snapshot.tally();
+  CpuSet cpus = snapshot.machine().usable;
+  for (std::size_t times = 1; !tally.owners.at_least(times).empty(); ++times) {
+    cpus -= tally.owners.at_least(times) - tally.lenders.at_least(times);
+  }
+  return cpus;
 }
 
 CpuSet pool_zone(const Snapshot& snapshot, std::optional<NumaId> node) {

@@ -17,6 +17,7 @@ std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
 // What the grant takes from each node: an exclusive pod takes all that its nodes have.
 ByNode<Pages> charges_of(const Snapshot& snapshot, const Pod& pod, const MemoryGrant& grant);
 // What no grant has taken from a node.
+Bytes free_memory(const Snapshot& snapshot, NumaId node, Bytes page_size);
 Pages free_memory(const Snapshot& snapshot, NumaId node);
 
 // The pool that a shared container runs in, after any advice.
@@ -24,6 +25,8 @@ PoolId pool_of(const Snapshot& snapshot, const Pod& pod, std::string_view contai
 
 // The usable CPUs that no pod owns.
 CpuSet free_cpus(const Snapshot& snapshot);
+// Those, and the CPUs whose owners all lend them to reclaimed pods.
+CpuSet lendable_cpus(const Snapshot& snapshot);
 // The CPUs that the shared pools of one node divide, or with no node the floating pools.
 CpuSet pool_zone(const Snapshot& snapshot, std::optional<NumaId> node);
 // The CPUs that reclaimed pods may use. May be empty.

@@ -43,8 +43,8 @@ NodeSet Pod::nodes() const {
   return all;
 }
 
-Bytes ordinary(const Pages& pages) {
-  const auto found = pages.find(ordinary_pages);
+Bytes amount_of(const Pages& pages, Bytes page_size) {
+  const auto found = pages.find(page_size);
   return found == pages.end() ? Bytes{} : found->second;
 }
 

@@ -58,7 +58,7 @@ struct Pod {
   bool operator==(const Pod&) const = default;
 };
 
-// The ordinary bytes among the pages.
-Bytes ordinary(const Pages& pages);
+Bytes amount_of(const Pages& pages, Bytes page_size);
+inline Bytes ordinary(const Pages& pages) { return amount_of(pages, ordinary_pages); }
 
 }  // namespace qrmd

@@ -29,6 +29,7 @@ struct Pool {
 // An external advisor's layout, as far as the pools do not show it.
 struct AdvisedLayout {
   CpuSet reclaim;
+  CpuSet lent;                          // The part of it that dedicated pods own.
   std::map<ContainerId, PoolId> moved;  // Containers sent to a pool that is not their own.
   bool shared_overlaps_reclaimed = false;
 

@@ -1,0 +1,67 @@
+#include "plugins/cpu/claims.h"
+
+#include <algorithm>
+
+namespace qrmd {
+
+Claim::Claim(const Ask& ask, const Spare& spare)
+    : ask_(ask), spare_(spare), budget_(static_cast<std::size_t>(ask.requests.cpu->value / 1000)) {
+  const auto& topology = ask.topology();
+  const CpuSet& usable = ask.others.machine().usable;
+  for (const auto& domain : topology.l3s()) {
+    // One that crosses sockets was invented by a hypervisor, and isolates nothing.
+    const auto holds = [&](const CpuSet& socket) { return socket.contains(domain); };
+    if (std::ranges::none_of(topology.sockets(), holds)) continue;
+    if (!usable.contains(domain) || usable == domain) continue;
+    ++claimable_;
+    const NodeSet nodes = topology.nodes_of(domain);
+    if (spare.free().contains(domain) && spare.eligible().contains(nodes)) {
+      free_.push_back({&domain, domain.size(), nodes});
+    }
+  }
+  std::ranges::stable_sort(free_, std::greater{}, &Domain::size);
+}
+
+std::optional<CpuSet> Claim::pick(const NodeSet& nodes) const {
+  CpuSet cpus;
+  std::size_t budget = budget_;
+  std::size_t missing = ask_.rules().l3_domains;
+  for (const auto& domain : free_) {
+    const auto others_need = (missing - 1) * free_.back().size;
+    if (!nodes.contains(domain.nodes) || domain.size + others_need > budget) continue;
+    if (!spare_.may_take(cpus | *domain.cpus)) continue;
+    cpus |= *domain.cpus;
+    budget -= domain.size;
+    if (--missing == 0) return cpus;
+  }
+  return std::nullopt;
+}
+
+Refusal Claim::shortage() const {
+  const std::size_t wanted = ask_.rules().l3_domains;
+  const auto claims = fmt::format("it claims {} whole L3 domain{}", wanted, wanted == 1 ? "" : "s");
+  const auto all = ask_.topology().l3s().size();
+  if (all == 0) return {Cause::cpu, claims + ", but this machine reports no L3 cache"};
+  if (claimable_ < wanted) {
+    return {Cause::cpu,
+            fmt::format("{}, but only {} of this machine's {} can ever be claimed: a domain must "
+                        "hold no reserved CPU, lie in one socket, and leave a CPU for shared pods",
+                        claims, claimable_, all)};
+  }
+  if (free_.size() < wanted) {
+    return {Cause::cpu, fmt::format("{}, but only {} of {} are free: one granted CPU closes a "
+                                    "domain to claims",
+                                    claims, free_.size(), all)};
+  }
+  std::size_t need = 0;
+  for (const auto& domain : std::span{free_}.last(wanted)) need += domain.size;
+  if (need > budget_) {
+    return {Cause::invalid,
+            fmt::format("{} of {} CPUs in all, but requests only {}; request cpu: {}", claims, need,
+                        *ask_.requests.cpu, need)};
+  }
+  return {Cause::cpu, fmt::format("{}, but the free ones would leave shared pods too few CPUs{}",
+                                  claims, spare_.describe())};
+}
+
+}  // namespace qrmd

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "plugins/binding.h"
+#include "plugins/cpu/allocator.h"
+#include "plugins/cpu/claims.h"
+#include "plugins/cpu/spare.h"
+
+namespace qrmd {
+
+// A request for dedicated CPUs, turned into a supply of nodes and a demand on the allocator.
+class Dedicated {
+ public:
+  // Refuses what no state of the machine could grant.
+  static Result<> check(const Ask& ask);
+
+  explicit Dedicated(const Ask& ask);
+  Dedicated(const Dedicated&) = delete;
+  Dedicated& operator=(const Dedicated&) = delete;
+
+  const Supply& supply() const { return supply_; }
+  // Whether the CPUs that it holds are enough. Such a request is never refused.
+  bool satisfied() const { return !demand_.keep.empty() && demand_.count <= demand_.keep.size(); }
+  // Marks the hints that its socket rule prefers, and drops those that spread it unevenly.
+  void refine(Hints& hints) const;
+  std::optional<Pick> pick(const NodeSet& nodes) const;
+  Cost cost(const NodeSet& nodes, const Pick& pick) const;
+
+ private:
+  // What one node can give: CPUs that cost the shared pods nothing, and free ones.
+  struct Room {
+    std::size_t owned = 0;
+    std::size_t free = 0;
+    std::size_t in_whole_cores = 0;
+    std::size_t all() const { return owned + free; }
+  };
+
+  void gather();
+  void measure();
+  const Room& room(NumaId node) const { return rooms_[topology_.position(node)]; }
+  bool fits(const NodeSet& nodes) const;
+  bool fits_evenly(const NodeSet& nodes) const;
+  bool in_fewest_sockets(const NodeSet& nodes) const;
+  bool spreads_over_nodes(const NodeSet& nodes) const;
+  CpuSet candidates_on(const NodeSet& nodes) const;
+  Refusal shortage() const;
+
+  const Ask& ask_;
+  const Rules& rules_;
+  const Topology& topology_;
+  Demand demand_;
+  Spare spare_;
+  std::optional<Claim> claim_;
+  std::vector<Room> rooms_;
+  std::size_t threads_ = 1;
+  std::size_t fewest_sockets_ = 1;
+  Supply supply_;
+};
+
+}  // namespace qrmd

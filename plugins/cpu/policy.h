@@ -1,0 +1,18 @@
+#pragma once
+
+#include "plugins/policy.h"
+
+namespace qrmd {
+
+class CpuPolicy : public Policy {
+ public:
+  Resource resource() const override { return Resource::cpu; }
+  Result<Hints> hints(const Ask& ask) const override;
+  Costing costing(const Ask& ask) const override;
+  Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override;
+  Result<> heed(Snapshot& proposal, const Request& advice) const override;
+  std::vector<std::string> review(const Snapshot& others, Pod& pod) const override;
+  void settle(Snapshot& proposal) const override;
+};
+
+}  // namespace qrmd

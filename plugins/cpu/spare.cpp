@@ -1,0 +1,113 @@
+#include "plugins/cpu/spare.h"
+
+#include <algorithm>
+
+#include "state/placement.h"
+
+namespace qrmd {
+namespace {
+
+std::size_t shared_reserve(const Snapshot& snapshot) {
+  const auto& settings = snapshot.settings();
+  return settings.strict_cpu_reservation ? 0 : settings.reserved_cpus.size();
+}
+
+// Whether `numa_share: "false"`, the newcomer's or a resident's, keeps it off the node.
+bool repelled(const Ask& ask, NumaId id, const CpuSet& floating_zone) {
+  const auto& tally = ask.others.tally();
+  const auto clash = [&](const Load<MilliCpu>& residents) {
+    return residents.loners > 0 || (residents.owners > 0 && !ask.rules().shares_node);
+  };
+  const bool dedicated = ask.qos == QosClass::dedicated;
+  if (!dedicated && clash(ask.others.tally(id).dedicated)) return true;
+  if (clash(ask.others.tally(id).shared)) {
+    const auto own_pool = pool_of(ask.rules(), CpuGrant{}).name;
+    for (const auto& [pool, load] : tally.pools) {
+      if (pool.node == id && clash(load) && (dedicated || pool.name != own_pool)) return true;
+    }
+  }
+  if (!ask.rules().bound()) return false;
+  return clash(tally.system_cpu) || (dedicated && clash(tally.shared_cpu) &&
+                                     floating_zone.meets(ask.topology().node(id).cpus));
+}
+
+bool admits(const Ask& ask, const NodeTally& node) {
+  if (ask.rules().binding != Binding::exclusive) return node.cpu_exclusive == 0;
+  return node.dedicated.owners == 0 && node.shared.owners == 0;
+}
+
+}  // namespace
+
+std::size_t open_cpu_count(const Snapshot& snapshot) {
+  const CpuSet free = free_cpus(snapshot);
+  std::size_t count = shared_reserve(snapshot);
+  for (const auto& node : snapshot.topology().nodes()) {
+    if (snapshot.tally(node.id).cpu_binders == 0) count += free.overlap(node.cpus);
+  }
+  return count;
+}
+
+Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
+    : others_(ask.others),
+      topology_(ask.topology()),
+      free_(free_cpus(ask.others) - keep),
+      open_cpus_(shared_reserve(ask.others)) {
+  const auto& floating = others_.tally().shared_cpu;
+  const bool any_loner = !ask.rules().shares_node || floating.loners > 0;
+  const CpuSet floating_zone = any_loner ? pool_zone(others_, std::nullopt) : CpuSet{};
+  // A fraction is rounded up at the cost of bound shared pods, as long as they keep a CPU.
+  const MilliCpu request = ask.requests.cpu.value_or(MilliCpu{});
+  const MilliCpu rounding = whole_cpus(ceil_cpus(request)) - request;
+
+  free_on_.reserve(topology_.nodes().size());
+  on_.reserve(topology_.nodes().size());
+  for (const auto& node : topology_.nodes()) {
+    const auto& tally = others_.tally(node.id);
+    std::size_t spare = free_on_.emplace_back(free_.overlap(node.cpus));
+    if (tally.cpu_binders == 0 && !(ask.rules().bound() && held.contains(node.id))) {
+      open_nodes_.insert(node.id);
+      open_cpus_ += spare;
+    }
+    if (tally.shared.owners > 0 && spare > 0) {
+      spare = std::min(spare - 1,
+                       static_cast<std::size_t>((unrequested(node.id) + rounding).value / 1000));
+    }
+    on_.push_back(spare);
+    if (admits(ask, tally) && !repelled(ask, node.id, floating_zone)) eligible_.insert(node.id);
+  }
+
+  // A claim leaves one CPU for shared pods even before there are any.
+  const bool keep_one = floating.owners > 0 || ask.rules().l3_domains > 0;
+  floating_need_ = std::max<std::size_t>(ceil_cpus(floating.requested), keep_one ? 1 : 0);
+  on_open_nodes_ = open_cpus_ - std::min(open_cpus_, floating_need_);
+}
+
+MilliCpu Spare::unrequested(NumaId node) const {
+  return std::max(MilliCpu{}, whole_cpus(free_on_[topology_.position(node)]) -
+                                  others_.tally(node).shared.requested);
+}
+
+bool Spare::may_close(const NodeSet& nodes) const {
+  std::size_t lost = 0;
+  for (const NumaId id : nodes& open_nodes_) lost += free_on_[topology_.position(id)];
+  return lost <= on_open_nodes_;
+}
+
+bool Spare::may_take(const CpuSet& cpus) const {
+  const CpuSet taken = cpus & free_;
+  std::size_t from_open = 0;
+  for (const auto& node : topology_.nodes()) {
+    const auto count = taken.overlap(node.cpus);
+    if (count > on(node.id)) return false;
+    if (open_nodes_.contains(node.id)) from_open += count;
+  }
+  return from_open <= on_open_nodes_;
+}
+
+std::string Spare::describe() const {
+  if (floating_need_ == 0) return "";
+  return fmt::format("; floating shared pods need {} of the {} free CPUs on unbound nodes",
+                     floating_need_, open_cpus_);
+}
+
+}  // namespace qrmd

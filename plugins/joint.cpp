@@ -1,0 +1,211 @@
+#include "plugins/joint.h"
+
+#include <deque>
+
+#include "plugins/binding.h"
+#include "plugins/candidacy.h"
+#include "plugins/owner.h"
+
+namespace qrmd {
+namespace {
+
+struct Opinion {
+  Hints hints;
+  Costing cost_of;
+};
+
+struct Merged {
+  NodeSet nodes;
+  std::size_t votes = 0;  // How many policies prefer it.
+};
+
+// The offered sets of one width that are preferred by some policy, or by none.
+std::vector<Merged> offers(const std::vector<Opinion>& opinions, std::size_t width,
+                           bool preferred) {
+  std::vector<Merged> sets;
+  for (const auto& opinion : opinions) {
+    for (const auto& hint : opinion.hints) {
+      if (hint.preferred != preferred || hint.nodes.size() != width) continue;
+      auto known = std::ranges::find(sets, hint.nodes, &Merged::nodes);
+      if (known == sets.end()) known = sets.insert(known, {hint.nodes});
+      if (preferred) ++known->votes;
+    }
+  }
+  return sets;
+}
+
+std::optional<Merged> cheapest(const Ask& ask, const std::vector<Opinion>& opinions,
+                               const std::vector<Merged>& sets) {
+  std::optional<Merged> best;
+  std::pair<std::size_t, std::pair<std::size_t, std::size_t>> best_rank;
+  std::vector<Cost> lowest;
+  std::vector<Cost> costs;
+  for (const auto& set : sets) {
+    const std::pair rank{opinions.size() - set.votes, remoteness(ask, set.nodes)};
+    if (best && rank > best_rank) continue;
+    costs.clear();
+    for (const auto& opinion : opinions) {
+      const auto cost = opinion.cost_of(set.nodes);
+      if (!cost) break;
+      costs.push_back(*cost);
+    }
+    if (costs.size() < opinions.size() || (best && rank == best_rank && costs >= lowest)) continue;
+    best = set;
+    best_rank = rank;
+    lowest = costs;
+  }
+  return best;
+}
+
+// Tries each policy's offers on the others, so the work is their sum and not their product.
+std::optional<Merged> merge(const Ask& ask, const std::vector<Opinion>& opinions) {
+  std::size_t narrowest = 1;
+  for (const auto& opinion : opinions) {
+    narrowest = std::max(narrowest, opinion.hints.front().nodes.size());
+  }
+  for (const bool preferred : {true, false}) {
+    for (auto width = narrowest; width <= ask.topology().nodes().size(); ++width) {
+      if (auto best = cheapest(ask, opinions, offers(opinions, width, preferred))) return best;
+    }
+  }
+  return std::nullopt;
+}
+
+class Joint {
+ public:
+  Joint(const Policies& policies, Snapshot& proposal, Pod pod, Time now)
+      : policies_(policies),
+        proposal_(proposal),
+        pod_(std::move(pod)),
+        resize_(proposal.pods().find(pod_.intent.uid) != nullptr),
+        now_(now) {}
+
+  Result<> admit(const Admit& request) {
+    std::vector<Container> containers = request.containers;
+    // The init containers of a running pod have ended.
+    if (resize_) std::erase_if(containers, [](const auto& it) { return it.role == Role::init; });
+    for (const auto& known : pod_.containers) {
+      if (known.role == Role::init) continue;
+      if (std::ranges::find(containers, known.name, &Container::name) != containers.end()) continue;
+      return refuse(Cause::fixed, "a resize cannot remove container {}", quote(known.name));
+    }
+    const bool whole = pod_.rules().ownership == Ownership::pod;
+    if (!whole && resize_) {
+      if (auto shrunk = shrink(containers); !shrunk) return shrunk;
+    }
+    for (const auto& container : containers) {
+      const auto noted = container_for(pod_, container);
+      if (!noted) return failure(noted);
+      (*noted)->requests = larger_of(lasting_requests({}), container.requests);
+    }
+    pod_.intent.total = larger_of(request.pod.total, lasting_requests(containers));
+    return whole ? place("", std::nullopt) : place_each(containers);
+  }
+
+ private:
+  // What one container gives up, another may need.
+  Result<> shrink(const std::vector<Container>& containers) {
+    for (const auto& container : containers) {
+      const auto known = std::ranges::find(pod_.containers, container.name, &Container::name);
+      if (known == pod_.containers.end()) continue;
+      const Requests smaller = smaller_of(known->requests, container.requests);
+      if (smaller == known->requests) continue;
+      known->requests = smaller;
+      if (auto shrunk = grant(container.name, {}); !shrunk) return shrunk;
+    }
+    return {};
+  }
+
+  Result<> place_each(const std::vector<Container>& containers) {
+    std::optional<NodeSet> pod_nodes;
+    if (pod_.rules().topology_scope == TopologyScope::pod && requests_of(pod_, "").cpu->value > 0) {
+      const auto nodes = align("");
+      if (!nodes) return failure(nodes);
+      pod_nodes = *nodes;
+    }
+    for (const auto& container : containers) {
+      const bool dedicated = class_of(pod_, container.name) == QosClass::dedicated;
+      if (auto placed = place(container.name, dedicated ? pod_nodes : std::nullopt); !placed) {
+        placed.error().message.insert(0, fmt::format("container {}: ", quote(container.name)));
+        return placed;
+      }
+    }
+    return {};
+  }
+
+  Result<> place(std::string_view owner, const std::optional<NodeSet>& given) {
+    const auto nodes = given ? *given : align(owner);
+    return nodes ? grant(owner, *nodes) : failure(nodes);
+  }
+
+  bool grows(std::string_view owner) const {
+    const Requests asked = requests_of(pod_, owner);
+    if (owner.empty() && pod_.rules().ownership == Ownership::container) {
+      return std::ranges::any_of(pod_.containers, [&](const auto& it) { return grows(it.name); });
+    }
+    const auto* cpu = pod_.cpu_grant(owner);
+    const auto* memory = pod_.memory_grant(owner);
+    return !cpu || !memory || *asked.cpu > cpu->request || exceeds(asked.memory, memory->request);
+  }
+
+  // The nodes that suit every resource, as the pod's topology policy allows.
+  Result<NodeSet> align(std::string_view owner) const {
+    if (!grows(owner)) return {};
+    std::deque<Candidacy> candidacies;
+    std::vector<Opinion> opinions;
+    for (const auto& policy : policies_) {
+      const auto& candidacy =
+          candidacies.emplace_back(*policy, proposal_, pod_, owner, resize_, now_);
+      auto hints = candidacy.hints();
+      if (!hints) return failure(hints);
+      if (!hints->empty()) opinions.push_back({std::move(*hints), candidacy.costing()});
+    }
+    if (opinions.empty()) return {};
+
+    const auto policy = pod_.rules().topology_policy;
+    const bool strict =
+        policy == TopologyPolicy::restricted || policy == TopologyPolicy::single_numa_node;
+    const auto merged = merge(candidacies.front().ask(), opinions);
+    if (!merged) {
+      if (!strict && !pod_.rules().bound()) return {};
+      return refuse(Cause::alignment,
+                    "its CPUs would fit nodes {} and its memory nodes {}, but no set of nodes "
+                    "suits both; request less of either",
+                    opinions.front().hints.front().nodes, opinions.back().hints.front().nodes);
+    }
+    const bool too_wide = policy == TopologyPolicy::single_numa_node && merged->nodes.size() > 1;
+    if (!too_wide && (!strict || merged->votes > 0)) return merged->nodes;
+    return refuse(Cause::alignment,
+                  "the best place for it is on NUMA nodes {}, which topology policy {} does not "
+                  "accept; request less, free some, or use best-effort",
+                  merged->nodes, policy);
+  }
+
+  Result<> grant(std::string_view owner, const NodeSet& nodes) {
+    for (const auto& policy : policies_) {
+      auto granted = Candidacy{*policy, proposal_, pod_, owner, resize_, now_}.grant(nodes);
+      if (!granted) return failure(granted);
+      pod_ = std::move(*granted);
+      proposal_.put(pod_);
+    }
+    return {};
+  }
+
+  const Policies& policies_;
+  Snapshot& proposal_;
+  Pod pod_;
+  bool resize_;
+  Time now_;
+};
+
+}  // namespace
+
+Result<> admit_jointly(const Policies& policies, Snapshot& proposal, const Admit& request,
+                       Time now) {
+  if (request.containers.empty()) return refuse(Cause::invalid, "it has no containers");
+  auto pod = pod_for(proposal, request.pod, true, now);
+  if (!pod) return failure(pod);
+  return Joint{policies, proposal, std::move(*pod), now}.admit(request);
+}
+
+}  // namespace qrmd

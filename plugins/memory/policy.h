@@ -1,0 +1,17 @@
+#pragma once
+
+#include "plugins/policy.h"
+
+namespace qrmd {
+
+class MemoryPolicy : public Policy {
+ public:
+  Resource resource() const override { return Resource::memory; }
+  Result<Hints> hints(const Ask& ask) const override;
+  Costing costing(const Ask& ask) const override;
+  Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override;
+  Result<> heed(Snapshot& proposal, const Request& advice) const override;
+  std::vector<std::string> review(const Snapshot& others, Pod& pod) const override;
+};
+
+}  // namespace qrmd

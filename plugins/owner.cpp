@@ -1,0 +1,84 @@
+#include "plugins/owner.h"
+
+namespace qrmd {
+namespace {
+
+template <class Join>
+Requests combine(const Requests& a, const Requests& b, Join join) {
+  Requests joined = a;
+  if (b.cpu) joined.cpu = a.cpu ? join(*a.cpu, *b.cpu) : *b.cpu;
+  for (const auto& [page_size, amount] : b.memory) {
+    const auto [entry, added] = joined.memory.try_emplace(page_size, amount);
+    if (!added) entry->second = join(entry->second, amount);
+  }
+  return joined;
+}
+
+Requests sum_of(const Requests& a, const Requests& b) { return combine(a, b, std::plus{}); }
+
+}  // namespace
+
+bool is_init(const Pod& pod, std::string_view owner) {
+  const Container* container = pod.container(owner);
+  return container != nullptr && container->role == Role::init;
+}
+
+QosClass class_of(const Pod& pod, std::string_view owner) {
+  const Container* container = pod.container(owner);
+  const bool fraction = container && container->requests.cpu && !is_whole(*container->requests.cpu);
+  return pod.rules().qos == QosClass::dedicated && fraction ? QosClass::shared : pod.rules().qos;
+}
+
+Requests requests_of(const Pod& pod, std::string_view owner) {
+  if (!owner.empty()) return pod.container(owner)->requests;
+  std::vector<Container> counted;
+  for (const auto& container : pod.containers) {
+    if (pod.rules().ownership == Ownership::container) {
+      if (class_of(pod, container.name) == QosClass::dedicated) counted.push_back(container);
+    } else if (pod.rules().qos != QosClass::dedicated || container.role == Role::main) {
+      // Unless the total says more, sidecars make do with their dedicated main container's grant.
+      counted.push_back(container);
+    }
+  }
+  if (pod.rules().ownership == Ownership::container && !pod.containers.empty()) {
+    return peak_requests(counted);
+  }
+  return larger_of(pod.intent.total, lasting_requests(counted));
+}
+
+Requests lasting_requests(std::span<const Container> containers) {
+  Requests sum{.cpu = MilliCpu{}, .memory = {{ordinary_pages, Bytes{}}}};
+  for (const auto& container : containers) {
+    if (container.role != Role::init) sum = sum_of(sum, container.requests);
+  }
+  return sum;
+}
+
+Requests peak_requests(std::span<const Container> containers) {
+  Requests peak = lasting_requests(containers);
+  Requests running;
+  for (const auto& container : containers) {
+    if (container.role == Role::init) peak = larger_of(peak, sum_of(running, container.requests));
+    if (container.role == Role::restartable_init) running = sum_of(running, container.requests);
+  }
+  return peak;
+}
+
+Requests larger_of(const Requests& a, const Requests& b) {
+  return combine(a, b, [](auto x, auto y) { return std::max(x, y); });
+}
+
+Requests smaller_of(const Requests& a, const Requests& b) {
+  Requests smaller = combine(a, b, [](auto x, auto y) { return std::min(x, y); });
+  std::erase_if(smaller.memory, [&](const auto& pages) {
+    return !a.memory.contains(pages.first) || !b.memory.contains(pages.first);
+  });
+  return smaller;
+}
+
+bool exceeds(const Pages& a, const Pages& b) {
+  return std::ranges::any_of(
+      a, [&](const auto& pages) { return pages.second > amount_of(b, pages.first); });
+}
+
+}  // namespace qrmd

@@ -1,0 +1,24 @@
+#include "plugins/policy_actor.h"
+
+#include <caf/actor_system.hpp>
+#include <caf/typed_event_based_actor.hpp>
+
+#include "plugins/admission.h"
+
+namespace qrmd {
+
+PolicyActor spawn_policy(caf::actor_system& system, const Policies& policies) {
+  return system.spawn([policies](PolicyActor::pointer self) -> PolicyActor::behavior_type {
+    return {[self, policies](const Order& order) {
+      auto decision = decide(policies, *order.snapshot, *order.request, order.now);
+      if (decision) {
+        const auto proposed = std::make_shared<Snapshot>(std::move(*decision));
+        self->send(order.ledger, Proposal{order.ticket, proposed, order.listener});
+      } else {
+        self->send(order.listener, Verdict{order.ticket, failure(decision)});
+      }
+    }};
+  });
+}
+
+}  // namespace qrmd
