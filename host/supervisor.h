@@ -6,16 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "plugins/policy.h"
+#include "plugins/admission.h"
 #include "state/dispatcher.h"
 
 namespace qrmd {
-
-// A stored grant that could not be kept.
-struct Dropped {
-  PodIntent pod;
-  std::string reason;
-};
 
 // Runs an actor for each policy, one for joint admission and one for the ledger, and restarts
 // any that fails. Destroying it first answers every request that was submitted.

@@ -1,0 +1,56 @@
+#include "host/request_queue.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace qrmd {
+namespace {
+
+// Empty for a request that is about no one pod.
+std::string_view pod_of(const Request& request) {
+  if (const auto* pod = pod_placed_by(request)) return pod->uid.text;
+  if (const auto* finish = std::get_if<Finish>(&request)) return finish->container.pod.text;
+  if (const auto* remove = std::get_if<Remove>(&request)) return remove->uid.text;
+  if (const auto* set = std::get_if<SetTraits>(&request)) return set->uid.text;
+  return {};
+}
+
+}  // namespace
+
+const PodIntent* pod_placed_by(const Request& request) {
+  if (const auto* allocate = std::get_if<Allocate>(&request)) return &allocate->intent.pod;
+  if (const auto* admit = std::get_if<Admit>(&request)) return &admit->pod;
+  return nullptr;
+}
+
+RequestQueue::Job* RequestQueue::start_next() {
+  if (waiting_.empty() || std::ranges::any_of(running_, &Job::lost_race)) return nullptr;
+  std::unordered_set<std::string_view> pods_ahead;
+  for (const auto& job : running_) pods_ahead.insert(pod_of(*job.request));
+  for (auto job = waiting_.begin(); job != waiting_.end(); ++job) {
+    const bool first_for_pod = pods_ahead.insert(pod_of(*job->request)).second;
+    if (!first_for_pod || std::ranges::count(running_, job->actor, &Job::actor) > 0) continue;
+    running_.splice(running_.end(), waiting_, job);
+    return &*job;
+  }
+  return nullptr;
+}
+
+RequestQueue::Job* RequestQueue::find(std::uint64_t ticket) {
+  const auto job = std::ranges::find(running_, ticket, &Job::ticket);
+  return job == running_.end() ? nullptr : &*job;
+}
+
+std::vector<RequestQueue::Job*> RequestQueue::under_way() {
+  std::vector<Job*> jobs;
+  for (auto& job : running_) jobs.push_back(&job);
+  return jobs;
+}
+
+RequestQueue::Job RequestQueue::finish(Job& job) {
+  Job finished = std::move(job);
+  running_.remove_if([&](const Job& other) { return &other == &job; });
+  return finished;
+}
+
+}  // namespace qrmd

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/observers.h"
+#include "plugins/policy_actor.h"
+
+namespace qrmd {
+
+struct Submission {
+  std::shared_ptr<const Request> request;
+  Dispatcher::Done done;
+};
+// Ends the actors once every submission has its answer.
+struct Drain {};
+
+using SupervisorActor =
+    caf::typed_actor<caf::reacts_to<Submission>, caf::reacts_to<Verdict>, caf::reacts_to<Drain>>;
+
+// Starts the policy actors and the ledger's, routes each request to one of them, and tries it again
+// if it loses a race or its actor fails. The ledger and the observers must outlive it.
+SupervisorActor spawn_supervisor(caf::actor_system& system, const Policies& policies,
+                                 Ledger& ledger, Observers& observers);
+
+// One for each policy, then "admission" and "ledger".
+std::vector<std::string> actor_names(const Policies& policies);
+
+Time wall_clock();
+
+}  // namespace qrmd
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(qrmd::Submission)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(qrmd::Drain)
