@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "metrics/pod_cgroups.h"
+#include "reactors/agenda.h"
+#include "reactors/event_writer.h"
+#include "reactors/fate.h"
+#include "reactors/kubernetes/node_watch.h"
+#include "reactors/kubernetes/pod_watch.h"
+#include "state/dispatcher.h"
+
+namespace qrmd {
+
+// Brings the ledger in line with the watched pods: frees the grants of those that have ended, and
+// passes on the changed traits of those that run.
+class Collector {
+ public:
+  struct Parts {
+    Loop& loop;
+    Dispatcher& dispatcher;
+    PodWatch& pods;
+    const NodeWatch& node;
+    EventWriter& events;
+    std::optional<PodCgroups> cgroups;
+    Milliseconds grace;
+  };
+
+  Collector(Parts parts, prometheus::Registry& registry);
+
+  void review_soon(const PodUid& uid) { agenda_.put(uid); }
+  void note_deleted(const PodUid& uid);
+
+ private:
+  // One life of a pod in the ledger.
+  struct Life {
+    std::uint64_t serial = 0;
+    Evidence evidence;
+    std::optional<Instant> lingering_since;
+    std::optional<Fate> freeing;
+    std::size_t complaint = 0;  // A hash of the last one about its annotations.
+    Backoff removals;
+    Backoff updates;
+  };
+
+  Life& life_of(const Pod& pod);
+  void close_life(const PodUid& uid);
+  void review(const PodUid& uid);
+  void ask_for_list(const PodUid& uid);
+  void free(const Pod& pod, Life& life, Fate fate);
+  void follow_traits(const Pod& pod, Life& life, const WatchedPod& watched);
+  void submit(const PodUid& uid, Request request, Backoff& backoff);
+
+  Parts parts_;
+  prometheus::Family<prometheus::Counter>& collected_;
+  std::map<PodUid, Life> lives_;
+  RateLimit lists_;
+  Agenda agenda_;
+};
+
+}  // namespace qrmd

@@ -1,0 +1,161 @@
+#include "reactors/kubernetes_link.h"
+
+#include <spdlog/spdlog.h>
+
+#include <mutex>
+#include <set>
+
+#include "reactors/annotator.h"
+#include "reactors/collector.h"
+#include "reactors/node_reporter.h"
+#include "reactors/topology_reporter.h"
+
+namespace qrmd {
+namespace {
+
+class Link final : public KubernetesLink, private Observer {
+ public:
+  Link(const Options& options, Dispatcher& dispatcher, prometheus::Registry& registry,
+       Readiness& readiness)
+      : dispatcher_(dispatcher),
+        readiness_(readiness),
+        seen_(dispatcher.snapshot()),
+        up_(prometheus::BuildGauge()
+                .Name("qrmd_kubernetes_up")
+                .Help("Whether the watch on this node's pods is live.")
+                .Register(registry)
+                .Add({})),
+        client_(loop_, options.cluster, registry),
+        pods_(client_, options.node_name, dispatcher,
+              {std::bind_front(&Link::pod_changed, this), [this] { watch_changed(); }}),
+        node_(client_, options.node_name, [this] { review_reports(); }),
+        events_(client_, options.node_name, registry),
+        collector_({loop_, dispatcher, pods_, node_, events_, cgroups_under(options.cgroup_root),
+                    options.settings.grace_period},
+                   registry),
+        annotator_(client_, dispatcher, pods_),
+        node_reporter_(client_, dispatcher, pods_, node_, options.settings, registry) {
+    if (options.settings.report_topology) {
+      topology_reporter_.emplace(client_, dispatcher, node_, options.settings);
+    }
+    show_health();
+    dispatcher_.observe(*this);
+    loop_.start();
+  }
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  ~Link() override {
+    dispatcher_.forget(*this);
+    loop_.stop();
+  }
+
+  void notify(Notice notice) override {
+    loop_.post([this, notice = std::move(notice)] { events_.write(notice); });
+  }
+  const PodWatch& pods() const override { return pods_; }
+  Client& client() override { return client_; }
+
+ private:
+  std::optional<PodCgroups> cgroups_under(const std::filesystem::path& root) const {
+    if (root.empty()) return std::nullopt;
+    return PodCgroups{root, seen_->machine()};
+  }
+
+  void changed(const SnapshotPtr& /*before*/, const SnapshotPtr& after) override {
+    {
+      const std::scoped_lock lock{mutex_};
+      touched_.insert(after->touched().begin(), after->touched().end());
+      latest_ = after;
+    }
+    // A moment's delay takes a pod's several requests as one change, after they are answered.
+    ledger_changed_.set(Steady::now() + Milliseconds{10});
+  }
+
+  void refused(const PodIntent& pod, const Refusal& refusal) override {
+    notify(refusal_notice(pod, refusal));
+  }
+
+  void follow_ledger() {
+    std::unique_lock lock{mutex_};
+    const auto touched = std::exchange(touched_, {});
+    const SnapshotPtr before = std::exchange(seen_, latest_);
+    lock.unlock();
+    for (Notice& notice : move_notices(*before, *seen_, touched)) events_.write(std::move(notice));
+    for (const PodUid& uid : touched) review(uid);
+    review_reports();
+  }
+
+  void pod_changed(const WatchedPod& pod, bool deleted) {
+    if (deleted) collector_.note_deleted(pod.uid);
+    review(pod.uid);
+    if (pod.mirror_of) review(*pod.mirror_of);
+    node_reporter_.review_soon();
+  }
+
+  void show_health() {
+    const auto trouble = pods_.trouble();
+    trouble.empty() ? readiness_.recovered("kubernetes")
+                    : readiness_.degraded("kubernetes", "the pods are not watched: " + trouble);
+    up_.Set(trouble.empty() ? 1 : 0);
+  }
+
+  void watch_changed() {
+    show_health();
+    dispatcher_.snapshot()->pods().for_each([this](const Pod& pod) { review(pod.intent.uid); });
+    review_reports();
+  }
+
+  void review(const PodUid& uid) {
+    collector_.review_soon(uid);
+    annotator_.review_soon(uid);
+  }
+
+  void review_reports() {
+    node_reporter_.review_soon();
+    if (topology_reporter_) topology_reporter_->review_soon();
+  }
+
+  Dispatcher& dispatcher_;
+  Readiness& readiness_;
+  SnapshotPtr seen_;  // The ledger that moves are measured from.
+  prometheus::Gauge& up_;
+
+  std::mutex mutex_;  // For what the actors' threads hand over.
+  std::set<PodUid> touched_;
+  SnapshotPtr latest_;
+
+  Loop loop_;
+  Client client_;
+  PodWatch pods_;
+  NodeWatch node_;
+  EventWriter events_;
+  Collector collector_;
+  Annotator annotator_;
+  NodeReporter node_reporter_;
+  std::optional<TopologyReporter> topology_reporter_;
+  Loop::Alarm ledger_changed_{loop_, [this] { follow_ledger(); }};
+};
+
+}  // namespace
+
+std::expected<std::unique_ptr<KubernetesLink>, std::string> KubernetesLink::start(
+    const Options& options, Dispatcher& dispatcher, prometheus::Registry& registry,
+    Readiness& readiness) {
+  const auto& name = options.node_name;
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") < name.size()) {
+    return std::unexpected(fmt::format(
+        "the node name {} is not lower-case letters, digits, dashes and dots", quote(name)));
+  }
+  if (options.cluster.tls && !options.cluster.verify) {
+    spdlog::warn("kubernetes: insecure-skip-tls-verify is set, so anyone may pose as the server");
+  }
+  spdlog::info("kubernetes: following node {} at {}", name, quote(options.cluster.url()));
+  try {
+    return std::make_unique<Link>(options, dispatcher, registry, readiness);
+  } catch (const std::runtime_error& error) {
+    return std::unexpected(fmt::format("cannot start the Kubernetes client: {}", error.what()));
+  }
+}
+
+}  // namespace qrmd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <expected>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "metrics/readiness.h"
+#include "reactors/kubernetes/cluster.h"
+#include "reactors/kubernetes_settings.h"
+#include "reactors/notices.h"
+#include "state/dispatcher.h"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace qrmd {
+
+class Client;
+class PodWatch;
+
+// The API server's side of the daemon: the watches and the reactors that follow them, all on one
+// thread. It starts without waiting for the server, and stops without waiting either.
+class KubernetesLink {
+ public:
+  struct Options {
+    Cluster cluster;
+    std::string node_name;
+    KubernetesSettings settings;
+    std::filesystem::path cgroup_root;  // Empty where the pods' cgroups cannot be seen.
+  };
+
+  // All but the options must outlive it.
+  static std::expected<std::unique_ptr<KubernetesLink>, std::string> start(
+      const Options& options, Dispatcher& dispatcher, prometheus::Registry& registry,
+      Readiness& readiness);
+
+  virtual ~KubernetesLink() = default;
+
+  // These two are thread-safe.
+  virtual void notify(Notice notice) = 0;
+  virtual const PodWatch& pods() const = 0;
+
+  virtual Client& client() = 0;
+};
+
+}  // namespace qrmd
