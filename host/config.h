@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <expected>
 #include <filesystem>
 #include <memory>
@@ -29,6 +30,9 @@ struct Config {
   HostPort http_address{"127.0.0.1", 9464};
 
   std::filesystem::path advisor_dir;  // Empty means no external advisor.
+  std::chrono::milliseconds advisor_interval = std::chrono::seconds{5};
+  std::chrono::milliseconds advisor_expiry = std::chrono::seconds{30};
+  double advisor_margin = 0.1;
 
   std::filesystem::path kubeconfig;
   std::string node_name;

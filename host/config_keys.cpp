@@ -27,6 +27,13 @@ Parsed<std::string> parse_cgroup(std::string_view text) {
       fmt::format("{} is not a cgroup path such as /kubepods/besteffort", quote(text)));
 }
 
+// Something is done once in each period, so a very short one would keep a CPU busy.
+Parsed<std::chrono::milliseconds> parse_period(std::string_view text) {
+  auto period = parse_duration(text);
+  if (!period || *period >= std::chrono::milliseconds{100}) return period;
+  return std::unexpected(fmt::format("{} is shorter than 100ms", quote(text)));
+}
+
 // These describe the machine and how pods are placed on it.
 std::vector<ConfigKey> machine_keys() {
   return {
@@ -81,6 +88,12 @@ std::vector<ConfigKey> daemon_keys() {
        "Where metrics and health are served"},
       {"advisor.dir", "--advisor-dir DIR", field<&Config::advisor_dir>(),
        "The folder of the external advisors' sockets; setting it turns them on"},
+      {"advisor.interval", "", field<&Config::advisor_interval>(parse_period),
+       "How often the machine is sampled and external advisors are polled"},
+      {"advisor.expiry", "", field<&Config::advisor_expiry>(parse_period),
+       "How long advice stands after the last that was accepted"},
+      {"advisor.margin", "", field<&Config::advisor_margin>(number_in(0, 1)),
+       "The share of each NUMA node that the built-in advisor never lends, from 0 to 1"},
       {"kubernetes.kubeconfig", "--kubeconfig FILE", field<&Config::kubeconfig>(),
        "How to reach the API server from outside a pod"},
       {"kubernetes.nodeName", "--node-name NAME", field<&Config::node_name>(),

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "host/config.h"
+#include "metrics/readiness.h"
+#include "state/dispatcher.h"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace qrmd {
+
+// What every advisor works with. All of it outlives them.
+struct AdvisorContext {
+  const Config& config;
+  Dispatcher& dispatcher;
+  prometheus::Registry& registry;
+  Readiness& readiness;
+};
+
+}  // namespace qrmd

@@ -1,0 +1,47 @@
+#include "host/advisor/doorbell.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <array>
+
+namespace qrmd {
+
+Doorbell::Doorbell(std::filesystem::path socket)
+    : socket_(std::move(socket)),
+      rings_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      creations_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
+  watch_folder();
+}
+
+void Doorbell::ring() const { eventfd_write(rings_.get(), 1); }
+
+bool Doorbell::wait_until(std::chrono::steady_clock::time_point deadline) const {
+  using namespace std::chrono;
+  watch_folder();  // It may have been made again.
+  std::array<pollfd, 2> sources{{{rings_.get(), POLLIN}, {creations_.get(), POLLIN}}};
+  const auto left =
+      std::clamp<milliseconds>(ceil<milliseconds>(deadline - steady_clock::now()), 0ms, 1h);
+  if (poll(sources.data(), sources.size(), static_cast<int>(left.count())) <= 0) return false;
+  eventfd_t ignored = 0;
+  eventfd_read(rings_.get(), &ignored);
+
+  bool made = false;
+  alignas(inotify_event) std::array<char, 4096> events{};
+  const ssize_t size = read(creations_.get(), events.data(), events.size());
+  for (const char* at = events.data(); at - events.data() < size;) {
+    const auto* event = reinterpret_cast<const inotify_event*>(at);
+    made = made || (event->len > 0 && socket_.filename() == event->name);
+    at += sizeof(inotify_event) + event->len;
+  }
+  return made;
+}
+
+// Where this fails, the socket is found by the next retry.
+void Doorbell::watch_folder() const {
+  inotify_add_watch(creations_.get(), socket_.parent_path().c_str(), IN_CREATE | IN_MOVED_TO);
+}
+
+}  // namespace qrmd

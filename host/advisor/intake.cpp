@@ -1,0 +1,116 @@
+#include "host/advisor/intake.h"
+
+#include <prometheus/registry.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "host/advisor/protocol.h"
+
+namespace qrmd {
+namespace {
+
+// Other names share one label, so that an advisor cannot add series without end.
+constexpr auto katalyst_knobs = std::to_array<std::string_view>(
+    {"cgroup_config", memory_limit_knob, "memory_high", "drop_cache", "memory_offloading",
+     "dying_memcg_reclaim", "swap_max", "balance_numa_memory", "cpuset_mems",
+     "reclaimed_memory_size"});
+constexpr std::size_t most_logged_knobs = 64;
+
+auto& counters(const AdvisorContext& context, const char* name, const char* help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(context.registry);
+}
+
+prometheus::Labels labels(Advisor from, Resource resource, prometheus::Labels more = {}) {
+  more.emplace("advisor", to_string(from));
+  more.emplace("resource", to_string(resource));
+  return more;
+}
+
+bool holds_external_advice(const Snapshot& snapshot, Resource resource) {
+  if (resource == Resource::cpu) return snapshot.pools->layout || snapshot.advised->cpu_headroom;
+  bool held = snapshot.advised->memory_headroom.has_value();
+  snapshot.pods().for_each([&](const Pod& pod) { held = held || !pod.memory_limits.empty(); });
+  return held;
+}
+
+}  // namespace
+
+AdviceIntake::AdviceIntake(const AdvisorContext& context, Advisor from, Resource resource)
+    : context_(context),
+      from_(from),
+      resource_(resource),
+      component_(fmt::format("{}-{}-advisor", from, resource)),
+      accepted_(counters(context, "qrmd_advice_accepted_total", "Advice that was applied.")
+                    .Add(labels(from, resource))),
+      expired_(counters(context, "qrmd_advice_expired_total", "Times that advice grew too old.")
+                   .Add(labels(from, resource))),
+      rejected_(counters(context, "qrmd_advice_rejected_total", "Advice that was not applied.")),
+      unapplied_(counters(context, "qrmd_advice_knobs_not_applied_total",
+                          "Knobs in accepted advice that qrmd did not act on.")) {
+  // A series that starts at zero lets a rate show the first rejection.
+  for (const char* reason : {"invalid", "stale"}) {
+    rejected_.Add(labels(from, resource, {{"reason", reason}}));
+  }
+  if (from == Advisor::external &&
+      holds_external_advice(*context.dispatcher.snapshot(), resource)) {
+    expiry_ = Clock::now() + context.config.advisor_expiry;
+  }
+}
+
+bool AdviceIntake::take(Result<AdvisorReply> reply) {
+  const std::scoped_lock lock{mutex_};
+  const auto applied = reply ? context_.dispatcher.ask(std::move(reply->advice)) : failure(reply);
+  if (!applied) {
+    const auto& [cause, message] = applied.error();
+    note(fmt::format("advice rejected as {}: {}", cause, message));
+    rejected_.Add(labels(from_, resource_, {{"reason", std::string{to_string(cause)}}}))
+        .Increment();
+    return false;
+  }
+  expiry_ = Clock::now() + context_.config.advisor_expiry;
+  for (const auto& knob : reply->unapplied_knobs) count_unapplied(knob);
+  if (!std::exchange(note_, {}).empty()) {
+    spdlog::info("{}: advice accepted", component_);
+    context_.readiness.recovered(component_);
+  }
+  accepted_.Increment();
+  return true;
+}
+
+void AdviceIntake::lacking(const std::string& why) {
+  const std::scoped_lock lock{mutex_};
+  note(why);
+}
+
+std::optional<AdviceIntake::Clock::time_point> AdviceIntake::expire_if_due() {
+  const std::scoped_lock lock{mutex_};
+  if (!expiry_ || Clock::now() < *expiry_) return expiry_;
+  if (!context_.dispatcher.ask(Expire{resource_, from_})) {
+    return expiry_ = Clock::now() + std::chrono::seconds{1};
+  }
+  spdlog::warn("{}: its advice has expired", component_);
+  if (note_.empty()) note("the advisor has fallen silent");
+  expired_.Increment();
+  return expiry_ = std::nullopt;
+}
+
+void AdviceIntake::note(const std::string& why) {
+  if (std::exchange(note_, why) == why) return;
+  spdlog::warn("{}: {}", component_, why);
+  context_.readiness.degraded(component_, why);
+}
+
+void AdviceIntake::count_unapplied(const std::string& knob) {
+  const bool known = std::ranges::count(katalyst_knobs, knob) > 0;
+  unapplied_
+      .Add({{"resource", std::string{to_string(resource_)}}, {"knob", known ? knob : "unknown"}})
+      .Increment();
+  if ((known || logged_knobs_.size() < most_logged_knobs) &&
+      logged_knobs_.insert(quote(knob)).second) {
+    spdlog::warn("{}: knob {} is not applied: {}", component_, quote(knob),
+                 known ? "qrmd does not act on it" : "it is unknown");
+  }
+}
+
+}  // namespace qrmd
