@@ -121,6 +121,23 @@ spec:
 apiVersion: v1
 kind: Pod
 metadata:
+  name: render
+  annotations:
+    kubernetes.io/description: runs on what is idle on one NUMA node, with its memory there
+    katalyst.kubewharf.io/qos_level: reclaimed_cores
+    katalyst.kubewharf.io/memory_enhancement: '{"numa_binding": "true"}'
+spec:
+  containers:
+    - name: main
+      image: registry.k8s.io/pause:3.10
+      resources:
+        limits:
+          resource.katalyst.kubewharf.io/reclaimed_millicpu: 3000
+          resource.katalyst.kubewharf.io/reclaimed_memory: 4Gi
+---
+apiVersion: v1
+kind: Pod
+metadata:
   name: giant
   annotations:
     kubernetes.io/description: asks for more than is left

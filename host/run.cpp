@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "host/advisor/advisors.h"
 #include "host/http_server.h"
 #include "host/policies.h"
 #include "host/qrm/door.h"
@@ -46,6 +47,9 @@ std::expected<void, std::string> serve(const Config& config,
                             : Page{"not ready: the sockets are closed\n", 503};
         }}});
   if (!http) return failure(http);
+
+  const auto advisors = Advisors::start({config, supervisor, registry, readiness});
+  if (!advisors) return failure(advisors);
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.
   const auto open_door = [&](Resource resource) {
