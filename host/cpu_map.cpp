@@ -43,7 +43,7 @@ class CpuMap {
       const std::size_t count = pod_marks_.size();
       mark(pod->cpus(), pod_marks_[pod] = count < pod_marks.size() ? pod_marks[count] : '*', "");
     }
-    if (!pod_marks_.empty()) legend_ += "   a a pod's own";
+    if (!pod_marks_.empty()) legend_ += "   a-Z one pod's";
     mark(snapshot.tally().owners.at_least(2), '%', "several pods'");
   }
 

@@ -4,8 +4,10 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "host/simulate/simulate.h"
+
 int main(int argc, char** argv) try {
-  spdlog::set_default_logger(spdlog::stderr_color_mt(""));
+  spdlog::set_default_logger(spdlog::stderr_color_mt("qrmd"));
 
   CLI::App program{"qrmd decides which CPUs and which NUMA memory each container on a node gets.",
                    "qrmd"};
@@ -14,6 +16,7 @@ int main(int argc, char** argv) try {
   program.footer("Start with `qrmd demo`. `qrmd COMMAND --help` lists a command's flags.");
 
   int exit_status = 0;
+  qrmd::add_simulate_command(program, exit_status);
 
   constexpr int misuse = 2;
   try {

@@ -5,7 +5,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <cstdio>
-#include <set>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <system_error>
 
@@ -170,6 +170,21 @@ Parsed<std::string> read_bytes(const std::string& file) {
   return bytes;
 }
 
+// JSON may escape an emoji as a pair of surrogates, which YAML does not allow.
+std::string without_surrogates(std::string_view bytes) {
+  constexpr std::size_t pair_size = 12;
+  std::string text;
+  for (auto at = bytes.find("\\u"); at != std::string_view::npos; at = bytes.find("\\u")) {
+    const std::string pair{bytes.substr(at, pair_size)};
+    const bool paired = same_but_for_case(pair.substr(0, 3), "\\ud") && pair.rfind('\\') == 6;
+    const auto letter = nlohmann::json::parse(paired ? '"' + pair + '"' : "0", nullptr, false);
+    const bool joined = letter.is_string();
+    text.append(bytes.substr(0, at)).append(joined ? letter.get<std::string>() : "\\u");
+    bytes.remove_prefix(at + (joined ? pair.size() : 2));
+  }
+  return text.append(bytes);
+}
+
 }  // namespace
 
 Yaml::Yaml() {
@@ -205,9 +220,9 @@ Parsed<void> read_yaml(const std::string& file, const std::function<void(const Y
   const auto fault = [&](int line, std::string_view why) {
     return std::unexpected(fmt::format("{}:{}: {}", display_name(file), line, why));
   };
-  auto bytes = read_bytes(file);
+  const auto bytes = read_bytes(file);
   if (!bytes) return std::unexpected(fmt::format("{}: {}", display_name(file), bytes.error()));
-  std::istringstream stream{std::move(*bytes)};
+  std::istringstream stream{without_surrogates(*bytes)};
   try {
     YAML::Parser parser{stream};
     TreeBuilder builder;

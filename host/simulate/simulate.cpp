@@ -1,0 +1,60 @@
+#include "host/simulate/simulate.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "host/policies.h"
+#include "host/simulate/plan.h"
+
+namespace qrmd {
+namespace {
+
+struct Arguments {
+  ConfigSources config;
+  std::string output = "text";
+  std::vector<std::string> files;
+};
+
+std::expected<Plan, std::string> make_plan(const Arguments& arguments) {
+  const auto config = load_config(arguments.config);
+  if (!config) return failure(config);
+  const auto machine = build_machine(*config);
+  if (!machine) return failure(machine);
+  const auto manifests = read_manifests(arguments.files);
+  if (!manifests) return failure(manifests);
+  for (const auto& note : manifests->notes) fmt::print(stderr, "qrmd: {}\n", note);
+
+  Plan plan{*machine, hosted_policies()};
+  for (const auto& pod : manifests->pods) plan.play(pod);
+  return plan;
+}
+
+int simulate(const Arguments& arguments) {
+  const auto plan = make_plan(arguments);
+  if (!plan) {
+    fmt::print(stderr, "qrmd: {}\n", plan.error());
+    return 2;
+  }
+  fmt::print("{}", arguments.output == "json" ? to_json(*plan) : to_text(*plan));
+  if (std::fflush(stdout) == 0) return 0;
+  std::perror("qrmd: cannot write the plan");
+  return 1;
+}
+
+}  // namespace
+
+void add_simulate_command(CLI::App& program, int& exit_status) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command =
+      *program.add_subcommand("simulate", "Plan a node from manifests, without a cluster");
+  add_config_flags(command, FlagSet::machine, arguments->config);
+  command.add_option("-o,--output", arguments->output, "The form of the plan")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
+      ->capture_default_str();
+  command.add_option("FILE", arguments->files, "Manifests in YAML or JSON; - is standard input")
+      ->required();
+  command.callback([arguments, &exit_status] { exit_status = simulate(*arguments); });
+}
+
+}  // namespace qrmd
