@@ -4,10 +4,12 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "host/demo/demo.h"
+#include "host/run.h"
 #include "host/simulate/simulate.h"
 
 int main(int argc, char** argv) try {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("qrmd"));
+  spdlog::default_logger()->sinks() = {std::make_shared<spdlog::sinks::stderr_color_sink_mt>()};
 
   CLI::App program{"qrmd decides which CPUs and which NUMA memory each container on a node gets.",
                    "qrmd"};
@@ -16,6 +18,8 @@ int main(int argc, char** argv) try {
   program.footer("Start with `qrmd demo`. `qrmd COMMAND --help` lists a command's flags.");
 
   int exit_status = 0;
+  qrmd::add_run_command(program, exit_status);
+  qrmd::add_demo_command(program, exit_status);
   qrmd::add_simulate_command(program, exit_status);
 
   constexpr int misuse = 2;
