@@ -1,5 +1,7 @@
 #include "host/manifests/manifests.h"
 
+#include <cctype>
+
 #include "host/manifests/pod_spec.h"
 #include "state/request.h"
 
@@ -44,7 +46,13 @@ class Reader {
  public:
   Parsed<void> read_file(const std::string& file) {
     file_ = display_name(file);
-    return read_yaml(file, [&](const Yaml& document) { read(document, ""); });
+    bool empty = true;
+    auto done = read_yaml(file, [&](const Yaml& document) {
+      empty = false;
+      read(document, "");
+    });
+    if (empty) manifests_.notes.push_back(file_ + ": it holds no document");
+    return done;
   }
 
   Manifests take() { return std::move(manifests_); }
@@ -60,6 +68,9 @@ class Reader {
     const Yaml stated = object["kind"];
     const auto kind = stated.is_null() ? implied_kind : trim(stated.text());
     if (kind.empty()) object.fail("the document has no kind, such as Pod or Deployment");
+    if (!std::ranges::all_of(kind, [](unsigned char letter) { return std::isalnum(letter); })) {
+      stated.fail(fmt::format("{} is not a kind, such as Pod or Deployment", quote(kind)));
+    }
 
     constexpr std::string_view list = "List";
     const auto stem = kind.substr(0, kind.size() - std::min(kind.size(), list.size()));

@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <sstream>
 #include <system_error>
 
@@ -27,7 +28,7 @@ struct Yaml::Node {
 
 namespace {
 
-constexpr std::size_t most_bytes = 64UL << 20;
+constexpr std::size_t most_bytes = 16UL << 20;
 constexpr std::size_t most_levels = 100;
 // What the aliases of one file may stand for, counting each value and each 16 bytes of text.
 constexpr std::size_t most_expansion = 2'000'000;
@@ -185,6 +186,24 @@ std::string without_surrogates(std::string_view bytes) {
   return text.append(bytes);
 }
 
+// The parser's own words rarely say what a person should mend.
+std::string explain(const YAML::Exception& error, std::string_view text) {
+  std::string_view before;
+  std::string_view line;
+  for (const auto part : text | std::views::split('\n') | std::views::take(error.mark.line + 1)) {
+    before = std::exchange(line, {part.begin(), part.end()});
+  }
+  const auto has = [&](std::string_view sign) {
+    return before.contains(sign) || line.contains(sign);
+  };
+  std::string why = "the parser says " + quote(error.msg);
+  if (has("\t")) why = "indent with spaces, not tabs";
+  if (has("\xc2\xa0")) why = "it has a non-breaking space where a plain one belongs";
+  if (has("```")) why = "remove the Markdown fence";
+  if (trim(before).starts_with("//")) why = "a comment starts with #";
+  return fmt::format("this is not valid YAML, at {}: {}", quote(trim(line)), why);
+}
+
 }  // namespace
 
 Yaml::Yaml() {
@@ -222,7 +241,10 @@ Parsed<void> read_yaml(const std::string& file, const std::function<void(const Y
   };
   const auto bytes = read_bytes(file);
   if (!bytes) return std::unexpected(fmt::format("{}: {}", display_name(file), bytes.error()));
-  std::istringstream stream{without_surrogates(*bytes)};
+  std::string text = without_surrogates(*bytes);
+  // YAML ends a line at a lone carriage return too, but the parser does not.
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
+  std::istringstream stream{text};
   try {
     YAML::Parser parser{stream};
     TreeBuilder builder;
@@ -232,7 +254,7 @@ Parsed<void> read_yaml(const std::string& file, const std::function<void(const Y
   } catch (const YamlFault& error) {
     return fault(error.line, error.what());
   } catch (const YAML::Exception& error) {
-    return fault(error.mark.line + 1, fmt::format("this is not valid YAML: {}", quote(error.msg)));
+    return fault(error.mark.line + 1, explain(error, text));
   }
   return {};
 }

@@ -114,6 +114,7 @@ items:
                           "default/alive", "-default/leaving", "-default/done"));
   EXPECT_THAT(manifests.notes, ElementsAre(HasSubstr("pods.yaml:1: skipped the kind \"Service\""),
                                            HasSubstr("pods.yaml:8: skipped a ReplicaSet")));
+  EXPECT_THAT(must(read("# nothing")).notes, ElementsAre(HasSubstr("it holds no document")));
 }
 
 TEST(Manifests, ReadTheSameHoweverTheyWereSaved) {
@@ -124,11 +125,13 @@ TEST(Manifests, ReadTheSameHoweverTheyWereSaved) {
     windows += letter == '\n' ? std::string{" \r\n"} : std::string{letter};
     utf16 += {letter, '\0'};
   }
+  std::string classic_mac = clean;
+  std::ranges::replace(classic_mac, '\n', '\r');
   const std::string json =
       "{\n\t\"kind\":\"Pod\",\n\t\"metadata\":{\"name\":\"web\",\"labels\":{\"a\":"
       "\"\\ud83d\\ude00\"}},"
       R"("spec":{"containers":[{"name":"app","resources":{"limits":{"cpu":2.0,"memory":"1Gi"}}}]}})";
-  for (const auto& yaml : {windows, utf16, json, json + "\n" + json, "[" + json + "]",
+  for (const auto& yaml : {windows, utf16, classic_mac, json, json + "\n" + json, "[" + json + "]",
                            "# saved\n---\n" + clean + "...\n---\n",
                            resources("{Limits: {CPU: '2000m', Memory: 1073741824}}")}) {
     const auto pod = only_pod(yaml);
@@ -166,7 +169,11 @@ TEST(Manifests, NameTheLineAndTheFault) {
            {"hello", ":1: expected keys with values"},
            {"kind: Deployment\nspec: {replicas: 1e9}",
             ":2: replicas: \"1e9\" is not a whole number"},
-           {"kind: Pod\n\tmetadata: {}", ":2: this is not valid YAML"},
+           {"kind: Pod\nmetadata:\n\tname: a\n\tnamespace: b", "indent with spaces, not tabs"},
+           {"kind:\u00a0Pod\nmetadata: {}", "non-breaking space"},
+           {"```yaml\nkind: Pod\n```",
+            ":1: this is not valid YAML, at \"```yaml\": remove the Markdown"},
+           {"kind: Pod.", ":1: \"Pod.\" is not a kind"},
            {"a: &a [*a]", "inside its own anchor"},
            {std::string(10'000, '['), "nest deeper"},
            {laughs, "the aliases stand for more than"},
