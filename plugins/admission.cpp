@@ -37,7 +37,7 @@ struct Deciding {
     std::erase_if(pod.containers, [&](const auto& container) { return container.name == name; });
     std::erase_if(pod.cpu, [&](const auto& grant) { return grant.owner == name; });
     std::erase_if(pod.memory, [&](const auto& grant) { return grant.owner == name; });
-    proposal.put(std::move(pod));
+    pod.cpu.empty() && pod.memory.empty() ? proposal.erase(uid) : proposal.put(std::move(pod));
     return {};
   }
 

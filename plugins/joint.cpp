@@ -1,6 +1,7 @@
 #include "plugins/joint.h"
 
 #include <deque>
+#include <set>
 
 #include "plugins/binding.h"
 #include "plugins/candidacy.h"
@@ -203,6 +204,12 @@ class Joint {
 Result<> admit_jointly(const Policies& policies, Snapshot& proposal, const Admit& request,
                        Time now) {
   if (request.containers.empty()) return refuse(Cause::invalid, "it has no containers");
+  std::set<std::string_view> names;
+  for (const auto& container : request.containers) {
+    if (!container.name.empty() && names.insert(container.name).second) continue;
+    return refuse(Cause::invalid, "container name {} is empty or used twice",
+                  quote(container.name));
+  }
   auto pod = pod_for(proposal, request.pod, true, now);
   if (!pod) return failure(pod);
   return Joint{policies, proposal, std::move(*pod), now}.admit(request);

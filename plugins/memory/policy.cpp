@@ -34,7 +34,8 @@ Result<NodeSet> tied_nodes(const Policy& policy, const Ask& ask, const MemoryRoo
                            const NodeSet& hinted) {
   // Where the choice is ours, memory goes just where the CPUs are.
   const CpuGrant* cpus = ask.pod.cpu_grant(ask.owner);
-  if (!ask.rules().bound() && cpus != nullptr && (hinted.empty() || hinted.contains(cpus->nodes))) {
+  if (!ask.rules().bound() && cpus != nullptr &&
+      (hinted.contains(cpus->nodes) || cpus->nodes.contains(hinted))) {
     Supply afresh = room.supply();
     afresh.eligible |= std::exchange(afresh.held, {});
     if (suits(ask, afresh, cpus->nodes)) return cpus->nodes;

@@ -1,1 +1,1 @@
-qrmd_tests(plugins_tests qrmd_plugins rapidcheck)
+qrmd_tests(plugins_tests qrmd_plugins)

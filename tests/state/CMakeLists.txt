@@ -1,1 +1,1 @@
-qrmd_tests(state_tests qrmd_state rapidcheck)
+qrmd_tests(state_tests qrmd_state sqlite3)
