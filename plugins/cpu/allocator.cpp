@@ -12,7 +12,6 @@ namespace {
 bool spreads(CoreUse use) {
   return use == CoreUse::spread_preferred || use == CoreUse::spread_only;
 }
-bool insists(CoreUse use) { return use == CoreUse::whole_only || use == CoreUse::spread_only; }
 
 // The node with CPUs of the pool that is next in line for one that holds these.
 NumaId nearest_node(const Topology& topology, const CpuSet& held, const CpuSet& pool) {

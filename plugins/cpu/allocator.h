@@ -20,6 +20,10 @@ struct Demand {
   const CpuCounter* owners = nullptr;  // Where candidates have owners, the least used go first.
 };
 
+constexpr bool insists(CoreUse use) {
+  return use == CoreUse::whole_only || use == CoreUse::spread_only;
+}
+
 struct Pick {
   CpuSet cpus;
   std::int64_t compromise = 0;  // Rises with each wish of the demand that had to go.

@@ -182,13 +182,17 @@ bool Dedicated::fits(const NodeSet& nodes) const {
   }
   if (total + std::min(from_open, spare_.on_open_nodes()) < demand_.count) return false;
   if (rules_.fewest_sockets == Strength::required && !in_fewest_sockets(nodes)) return false;
-  if (rules_.even_nodes == Strength::required) {
-    return demand_.count % nodes.size() == 0 && fits_evenly(nodes);
+  if (rules_.even_nodes == Strength::required &&
+      (demand_.count % nodes.size() != 0 || !fits_evenly(nodes))) {
+    return false;
   }
-  if (demand_.core_use == CoreUse::whole_only && demand_.count % threads_ != 0) {
-    return pick(nodes).has_value();  // Only cores of different sizes can add up to it.
-  }
-  return rules_.core_use != CoreUse::whole_but_one || in_whole_cores + threads_ > demand_.count;
+  if (rules_.core_use == CoreUse::whole_but_one) return in_whole_cores + threads_ > demand_.count;
+  // Counting settles it, unless cores of different sizes or the shared pods' needs get in the way.
+  const bool uneven = demand_.core_use == CoreUse::whole_only && demand_.count % threads_ != 0;
+  const bool tight = demand_.count > spare_.on_open_nodes() ||
+                     std::ranges::any_of(
+                         nodes, [&](NumaId id) { return ask_.others.tally(id).shared.owners > 0; });
+  return !insists(demand_.core_use) || !(uneven || tight) || pick(nodes).has_value();
 }
 
 bool Dedicated::fits_evenly(const NodeSet& nodes) const {
@@ -278,7 +282,7 @@ Refusal Dedicated::shortage() const {
     how += fmt::format(" in whole cores of {} threads", threads_);
   }
   if (demand_.core_use == CoreUse::spread_only) how += " on as many cores";
-  if (rules_.even_nodes == Strength::required) how += ", the same number on each node,";
+  if (rules_.even_nodes == Strength::required) how += " with the same number on each node";
   if (rules_.fewest_sockets == Strength::required) how += " in the fewest sockets";
   const auto room = describe_room(supply_, [](std::int64_t cpus) { return std::to_string(cpus); });
   return {Cause::cpu,

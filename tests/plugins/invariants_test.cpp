@@ -279,7 +279,7 @@ class Story {
 
   std::mt19937 random_;
   TestNode node_;
-  ScratchFolder folder_;
+  ScratchFolder folder_{"/dev/shm"};  // Thousands of syncs would take long on a disk.
   std::shared_ptr<const Machine> machine_;
   std::unique_ptr<Ledger> ledger_;
   std::string refusal_;

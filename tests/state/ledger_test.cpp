@@ -188,7 +188,18 @@ TEST(FormatOne, PodReadsAndWritesAsItAlwaysHas) {
                          cpu_list("0")}},
                 .memory = {{"c", QosClass::system, pages, node_list("0"), {{NumaId{0}, pages}}}},
                 .memory_limits = {{"c", mib(1)}}};
-  const std::string text = R"(@POD@)";
+  const std::string text =
+      R"({"admitted":60,"containers":[{"index":1,"name":"c","requests":{"cpu":500},"role":"sideca)"
+      R"(r"}],"cpu":[{"class":"dedicated","cpus":"0-1","nodes":"0","original":"0","owner":"c","re)"
+      R"(quest":2000}],"intent":{"name":"db","namespace":"ns","rules":{"apart":"core","binding":")"
+      R"(node","class":"dedicated","confinedTo":"1","coreUse":"whole-only","cpus":"4","evenNodes")"
+      R"(:"preferred","fewestSockets":"required","l3Domains":5,"lendsCpus":true,"nodeCount":3,"no)"
+      R"(des":"2","ownership":"container","pool":"p","sharesNode":false,"topologyPolicy":"restric)"
+      R"(ted","topologyScope":"pod","wholeCpusOnly":true},"total":{"cpu":0,"memory":[[0,1048576],)"
+      R"([2097152,4194304]]},"traits":{"enhancements":[["e","w"]],"labels":[["l","v"]],"priority")"
+      R"(:7,"tolerance":1.5},"uid":"u"},"memory":[{"charges":[[0,[[0,1048576],[2097152,4194304]]])"
+      R"(],"class":"system","nodes":"0","owner":"c","request":[[0,1048576],[2097152,4194304]]}],")"
+      R"(memoryLimits":[["c",1048576]],"serial":9})";
   EXPECT_EQ(to_record(pod), text);
   EXPECT_TRUE(from_record<Pod>(text) == pod);
 }
