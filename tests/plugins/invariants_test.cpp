@@ -279,7 +279,7 @@ class Story {
 
   std::mt19937 random_;
   TestNode node_;
-  ScratchFolder folder_{"/dev/shm"};  // Thousands of syncs would take long on a disk.
+  ScratchFolder folder_;
   std::shared_ptr<const Machine> machine_;
   std::unique_ptr<Ledger> ledger_;
   std::string refusal_;
@@ -287,8 +287,10 @@ class Story {
 
 // Set QRMD_SEEDS for a longer run.
 void play_seeds(unsigned seeds, const std::string& topology = "") {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread is running.
+  // NOLINTBEGIN(concurrency-mt-unsafe): no thread is running.
+  setenv("TMPDIR", "/dev/shm", 1);  // Thousands of syncs would take long on a disk.
   if (const char* more = std::getenv("QRMD_SEEDS")) seeds = static_cast<unsigned>(std::stoul(more));
+  // NOLINTEND(concurrency-mt-unsafe)
   int admitted = 0;
   for (unsigned seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {} {}", seed, topology));
