@@ -32,7 +32,7 @@ file(CONFIGURE OUTPUT ${generated}/deploy/sample-pods.inc CONTENT [[R"yaml(@samp
 
 qrmd_library(qrmd_host)
 target_link_libraries(qrmd_host
-  PUBLIC qrmd_plugins qrmd_metrics $<TARGET_NAME_IF_EXISTS:qrmd_reactors> qrmd_wire
+  PUBLIC qrmd_plugins qrmd_metrics qrmd_reactors qrmd_wire
   PRIVATE PkgConfig::grpc PkgConfig::httplib PkgConfig::yaml CLI11::CLI11 spdlog::spdlog
           nlohmann_json::nlohmann_json ${CAF_CORE})
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "reactors/kubernetes_settings.h"
 #include "state/machine.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
@@ -36,6 +37,7 @@ struct Config {
 
   std::filesystem::path kubeconfig;
   std::string node_name;
+  KubernetesSettings kubernetes;
 
   std::filesystem::path cgroup_root;  // Empty means this machine's, or none under `topology`.
 };

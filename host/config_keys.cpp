@@ -20,6 +20,20 @@ std::string show_policy_options(const Config& config) {
   return config.settings.strict_cpu_reservation ? "strict-cpu-reservation" : "";
 }
 
+Parsed<void> set_reclaimed_names(Config& config, std::string_view list) {
+  config.kubernetes.reclaimed_names.clear();
+  for (const auto& word : split_list(list)) {
+    const auto naming = parse_enum<Naming>(word);
+    if (!naming) return failure(naming);
+    config.kubernetes.reclaimed_names.push_back(*naming);
+  }
+  return {};
+}
+
+std::string show_reclaimed_names(const Config& config) {
+  return fmt::format("{}", fmt::join(config.kubernetes.reclaimed_names, ","));
+}
+
 Parsed<std::string> parse_cgroup(std::string_view text) {
   const std::filesystem::path path{trim(text)};
   if (path.is_absolute() && path.has_filename() && path == path.lexically_normal()) return path;
@@ -98,6 +112,19 @@ std::vector<ConfigKey> daemon_keys() {
        "How to reach the API server from outside a pod"},
       {"kubernetes.nodeName", "--node-name NAME", field<&Config::node_name>(),
        "This node's name in the cluster"},
+      {"kubernetes.gracePeriod", "",
+       field<&Config::kubernetes, &KubernetesSettings::grace_period>(parse_period),
+       "How long a pod that the API server does not show keeps its grants"},
+      {"kubernetes.reclaimedNames",
+       "",
+       {set_reclaimed_names, show_reclaimed_names, true},
+       "Whose resource names advertise lent capacity: katalyst, koordinator, both, or [] for none"},
+      {"kubernetes.reportInterval", "",
+       field<&Config::kubernetes, &KubernetesSettings::report_interval>(parse_period),
+       "The time between ordinary updates of the node's capacity"},
+      {"kubernetes.reportTopology", "",
+       field<&Config::kubernetes, &KubernetesSettings::report_topology>(),
+       "Publish a NodeResourceTopology where the cluster has that CRD"},
       {"cgroup.root", "--cgroup-root DIR", field<&Config::cgroup_root>(),
        "Where the cgroup file systems are mounted"},
   };

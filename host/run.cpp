@@ -6,6 +6,7 @@
 
 #include "host/advisor/advisors.h"
 #include "host/http_server.h"
+#include "host/kubernetes.h"
 #include "host/policies.h"
 #include "host/qrm/door.h"
 #include "host/stop_signals.h"
@@ -35,6 +36,9 @@ std::expected<void, std::string> serve(const Config& config,
   Supervisor& supervisor = **started;
   const Exporter exporter{
       supervisor, registry, readiness, {supervisor.actors(), supervisor.dropped_at_start().size()}};
+
+  const auto kubernetes = start_kubernetes(config, supervisor, registry, readiness);
+  if (!kubernetes) return failure(kubernetes);
 
   std::atomic<bool> doors_open = false;
   const auto http = HttpServer::start(

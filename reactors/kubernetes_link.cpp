@@ -28,7 +28,7 @@ class Link final : public KubernetesLink, private Observer {
         client_(loop_, options.cluster, registry),
         pods_(client_, options.node_name, dispatcher,
               {std::bind_front(&Link::pod_changed, this), [this] { watch_changed(); }}),
-        node_(client_, options.node_name, [this] { review_reports(); }),
+        node_(client_, options.node_name, [this] { watch_changed(); }),
         events_(client_, options.node_name, registry),
         collector_({loop_, dispatcher, pods_, node_, events_, cgroups_under(options.cgroup_root),
                     options.settings.grace_period},

@@ -2,13 +2,18 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Makes the current folder's sources into one test program, linked with the given libraries.
-function(qrmd_tests name)
+function(qrmd_test_program name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   # Tests spend their time in our libraries, so optimising them only slows the build.
   target_compile_options(${name} PRIVATE -O0 -Wall -Wextra -Werror -Wno-missing-field-initializers)
   target_compile_definitions(${name} PRIVATE SOURCE_DIR="${SOURCE_DIR_FROM_BUILD}")
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main)
+endfunction()
+
+# The same, with each of its tests run in a process of its own.
+function(qrmd_tests name)
+  qrmd_test_program(${name} ${ARGN})
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_BINARY_DIR} DISCOVERY_MODE PRE_TEST
     PROPERTIES TIMEOUT 300)
 endfunction()

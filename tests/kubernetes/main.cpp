@@ -1,0 +1,10 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/api_server.h"
+
+int main(int argc, char** argv) {
+  testing::InitGoogleMock(&argc, argv);
+  if (qrmd::ApiServer::installed()) return RUN_ALL_TESTS();
+  std::cerr << "SKIPPED: etcd and kube-apiserver must be on PATH. ./dev test sees to that.\n";
+  return 77;
+}
