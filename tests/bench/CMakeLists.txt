@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(qrmd_bench ${sources})
+target_link_libraries(qrmd_bench PRIVATE qrmd_host qrmd_warnings benchmark::benchmark_main GTest::gmock)
+add_dependencies(qrmd_bench qrmd)
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
