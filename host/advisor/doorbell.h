@@ -3,7 +3,7 @@
 #include <chrono>
 #include <filesystem>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 
 namespace qrmd {
 

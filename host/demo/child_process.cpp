@@ -9,7 +9,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 
 namespace qrmd {
 

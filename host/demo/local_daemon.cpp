@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 
 namespace qrmd {
 

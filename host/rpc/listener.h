@@ -7,7 +7,7 @@
 #include <functional>
 #include <thread>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 
 namespace qrmd::rpc {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 
 // Stream sockets that never block.
 

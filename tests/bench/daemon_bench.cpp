@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "host/advisor/scripted_advisor.h"
-#include "host/descriptor.h"
 #include "host/qrm/plugin.pb.h"
+#include "state/descriptor.h"
 #include "tests/support/daemon.h"
 
 // The real daemon through its sockets, with 250 pods on 384 CPUs. Each figure is a median, in
