@@ -9,6 +9,48 @@ namespace {
 
 constexpr std::size_t workers = 4;
 constexpr std::chrono::seconds patience{2};
+constexpr std::size_t largest_request = 16 << 10;
+
+// The library would buffer a request's head without end, for as long as it trickles in.
+class BoundedStream final : public httplib::Stream {
+ public:
+  explicit BoundedStream(Stream& inner) : inner_(inner) {}
+
+  ssize_t read(char* bytes, std::size_t size) override {
+    if (left_ == 0 || std::chrono::steady_clock::now() > deadline_) return -1;
+    const ssize_t count = inner_.read(bytes, std::min(size, left_));
+    if (count > 0) left_ -= static_cast<std::size_t>(count);
+    return count;
+  }
+  ssize_t write(const char* bytes, std::size_t size) override { return inner_.write(bytes, size); }
+  bool is_readable() const override { return inner_.is_readable(); }
+  bool is_writable() const override { return inner_.is_writable(); }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  socket_t socket() const override { return inner_.socket(); }
+
+ private:
+  Stream& inner_;
+  std::size_t left_ = largest_request;
+  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + patience;
+};
+
+// Answers one request on each connection, since an idle one would hold a worker.
+class BoundedServer final : public httplib::Server {
+  bool process_and_close_socket(socket_t socket) override {
+    const Descriptor connection{socket};
+    return httplib::detail::process_client_socket(
+        socket, patience.count(), 0, patience.count(), 0, [this](httplib::Stream& stream) {
+          BoundedStream bounded{stream};
+          bool closed = false;
+#ifdef CPPHTTPLIB_RANGE_MAX_COUNT  // Debian 13's version also takes the two addresses.
+          return process_request(bounded, "", 0, "", 0, true, closed, nullptr);
+#else
+          return process_request(bounded, true, closed, nullptr);
+#endif
+        });
+  }
+};
 
 Page page_for(const httplib::Request& request, const Routes& routes) {
   if (request.method != "GET" && request.method != "HEAD") return {"only GET is served\n", 405};
@@ -34,13 +76,8 @@ void send(Page page, const httplib::Request& request, httplib::Response& respons
 
 }  // namespace
 
-HttpServer::HttpServer() : server_(std::make_unique<httplib::Server>()) {
+HttpServer::HttpServer() : server_(std::make_unique<BoundedServer>()) {
   server_->new_task_queue = [] { return new httplib::ThreadPool{workers}; };
-  // An idle connection would hold a worker, and wake it a hundred times a second.
-  server_->set_keep_alive_max_count(1);
-  server_->set_keep_alive_timeout(patience.count());
-  server_->set_read_timeout(patience);
-  server_->set_write_timeout(patience);
   server_->set_tcp_nodelay(true);
   // The default, SO_REUSEPORT, would let two daemons share a port unnoticed.
   server_->set_socket_options([](int socket) {

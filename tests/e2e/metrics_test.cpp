@@ -137,12 +137,5 @@ TEST(MetricsManual, ListsExactlyTheMetricsInTheSource) {
   EXPECT_EQ(find_all(text_of(SOURCE_DIR "docs/metrics.md"), R"(\n\| `(qrmd_\w+)`)"), in_source);
 }
 
-TEST_F(Metrics, HealthAndReadinessHavePagesOfTheirOwn) {
-  EXPECT_EQ(get("/healthz").body, "ok\n");
-  EXPECT_THAT(get("/readyz").body, testing::StartsWith("ready\n"));
-  EXPECT_EQ(get("/absent").status, 404);
-  EXPECT_THAT(get("/").body, HasSubstr("/metrics"));
-}
-
 }  // namespace
 }  // namespace qrmd

@@ -1,0 +1,55 @@
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "host/descriptor.h"
+#include "tests/support/daemon.h"
+
+namespace qrmd {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+class Http : public DaemonTest {
+ protected:
+  // All that the daemon says to these bytes before it hangs up.
+  std::string answer_to(const std::string& request) const {
+    const Descriptor link{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    const sockaddr_in address{AF_INET, htons(daemon.address().port), {htonl(INADDR_LOOPBACK)}};
+    EXPECT_EQ(connect(link.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    send(link.get(), request.data(), request.size(), MSG_NOSIGNAL);
+    std::string answer(4096, '\0');
+    answer.resize(std::max(0L, recv(link.get(), answer.data(), answer.size(), MSG_WAITALL)));
+    return answer;
+  }
+};
+
+TEST_F(Http, HealthAndReadinessHavePagesOfTheirOwn) {
+  EXPECT_EQ(get("/healthz").body, "ok\n");
+  EXPECT_THAT(get("/readyz").body, StartsWith("ready\n"));
+  EXPECT_EQ(get("/absent").status, 404);
+  EXPECT_THAT(get("/").body, HasSubstr("/metrics"));
+}
+
+TEST_F(Http, RefusesABodyWithoutWaitingForIt) {
+  EXPECT_THAT(answer_to("POST /metrics HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n"),
+              StartsWith("HTTP/1.1 405"));
+}
+
+TEST_F(Http, DropsARequestThatIsTooLargeOrNeverComes) {
+  const auto with_headers = [&](int count) {
+    std::string request = "GET /healthz HTTP/1.1\r\n";
+    for (int header = 0; header < count; ++header) {
+      request += fmt::format("Note-{}: {:1000}\r\n", header, 0);
+    }
+    return answer_to(request + "\r\n");
+  };
+  EXPECT_THAT(with_headers(15), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(with_headers(17), Not(StartsWith("HTTP/1.1 200")));
+  EXPECT_EQ(answer_to(""), "");
+  EXPECT_EQ(get("/healthz").status, 200);
+}
+
+}  // namespace
+}  // namespace qrmd
