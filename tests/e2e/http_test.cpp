@@ -1,7 +1,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "host/descriptor.h"
+#include "state/descriptor.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
