@@ -16,6 +16,7 @@ class Http : public DaemonTest {
   // All that the daemon says to these bytes before it hangs up.
   std::string answer_to(const std::string& request) const {
     const Descriptor link{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    if (!link) throw std::runtime_error("cannot make a socket");
     const sockaddr_in address{AF_INET, htons(daemon.address().port), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(connect(link.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
     send(link.get(), request.data(), request.size(), MSG_NOSIGNAL);

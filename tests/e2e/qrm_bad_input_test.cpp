@@ -41,7 +41,9 @@ std::vector<Fault> faults() {
       {"pod_uid has 254 bytes", [](Wire& request) { request.set_pod_uid(std::string(254, 'u')); }},
       {"UTF-8", [](Wire& request) { request.set_pod_name("\xff"); }},
       {"container_type 9",
-       [](Wire& request) { request.set_container_type(static_cast<wire::ContainerType>(9)); }},
+       [](Wire& request) {
+         request.MergeFromString("\x28\x09"); /* Field 5 is 9. */
+       }},
       {"container_index", [](Wire& request) { request.set_container_index(1ULL << 32); },
        Code::resource_exhausted},
       {"native_qos_class", [](Wire& request) { request.set_native_qos_class("Golden"); }},

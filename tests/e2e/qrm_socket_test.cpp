@@ -6,6 +6,7 @@
 namespace qrmd::qrm {
 namespace {
 
+using std::filesystem::perms;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -40,7 +41,7 @@ TEST_F(QrmSocket, EachIntroducesItsResourceToAClientWhoseAuthorityIsAPath) {
     EXPECT_FALSE(options.pre_start_required());
     EXPECT_TRUE(options.with_topology_alignment());
     EXPECT_TRUE(options.need_reconcile());
-    EXPECT_EQ(status(path).permissions(), std::filesystem::perms{0600});
+    EXPECT_EQ(status(path).permissions(), perms::owner_read | perms::owner_write);
   }
 }
 
@@ -48,7 +49,7 @@ TEST_F(QrmSocket, ComesBackEachTimeItIsDeleted) {
   for (const Resource resource : {Resource::cpu, Resource::memory, Resource::cpu}) {
     ASSERT_TRUE(remove(socket(resource)));
     ASSERT_TRUE(a_new_kubelet_registers());
-    EXPECT_EQ(status(socket(resource)).permissions(), std::filesystem::perms{0600});
+    EXPECT_EQ(status(socket(resource)).permissions(), perms::owner_read | perms::owner_write);
   }
   EXPECT_TRUE(kubelet->reconcile()) << "the old connections stay";
 }

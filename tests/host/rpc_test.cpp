@@ -31,8 +31,9 @@ class Rpc : public testing::Test {
            call->reply(text(request.value() + call->metadata("suffix").value_or("")));
          })},
         {"/t/Keep", [this](auto /*request*/, const CallPtr& call) { kept.set_value(call); }},
-        {"/t/Drop", [](auto /*request*/, auto /*call*/) {}},
-        {"/t/Throw", [](auto /*request*/, auto /*call*/) { throw std::runtime_error("broken"); }},
+        {"/t/Drop", [](auto /*request*/, const CallPtr& /*call*/) {}},
+        {"/t/Throw",
+         [](auto /*request*/, const CallPtr& /*call*/) { throw std::runtime_error("broken"); }},
     };
   }
   Outcome<Text> call(const std::string& method, const CallOptions& options = {}) {
