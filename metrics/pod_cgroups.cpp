@@ -94,6 +94,14 @@ std::optional<Cgroup> PodCgroups::find(const PodUid& uid) const {
   return found.front();
 }
 
+std::optional<Cgroup> PodCgroups::named(const fs::path& name) const {
+  std::vector<fs::path> names;
+  add_spellings(names, name);
+  const auto found = existing(names);
+  if (found.empty()) return std::nullopt;
+  return found.front();
+}
+
 Occupancy PodCgroups::occupancy(const PodUid& uid) const {
   const auto found = cgroups_of(uid);
   if (found.empty()) return Occupancy::absent;

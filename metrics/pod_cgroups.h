@@ -40,6 +40,12 @@ class PodCgroups {
   // Counts processes at any depth. A cgroup that may not be read counts as populated.
   Occupancy occupancy(const PodUid& uid) const;
 
+  // Those that exist of the pods' trees, and of the cgroups in which pods' are made.
+  std::vector<Cgroup> trees() const { return existing(trees_); }
+  std::vector<Cgroup> parents() const { return existing(parents_); }
+  // The cgroup of a name such as "/kubepods/besteffort", however the driver spells it.
+  std::optional<Cgroup> named(const std::filesystem::path& name) const;
+
  private:
   std::vector<Cgroup> existing(const std::vector<std::filesystem::path>& names) const;
   std::vector<Cgroup> cgroups_of(const PodUid& uid) const;

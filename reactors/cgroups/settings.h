@@ -12,7 +12,7 @@ struct CgroupSettings {
   bool cpu_budgets = true;
   bool memory_budgets = true;
   std::chrono::milliseconds repair_interval = std::chrono::seconds{10};
-  std::chrono::milliseconds memory_high_deadline = std::chrono::seconds{30};
+  std::chrono::milliseconds memory_high_deadline = std::chrono::seconds{60};
 };
 
 }  // namespace qrmd

@@ -65,6 +65,18 @@ void read_containers(const Json& spec, const StringMap& annotations, WatchedPod&
   pod.lent = larger(init_peak, running);
 }
 
+// An id is written as "containerd://1f3c".
+StringMap read_container_ids(const Json& status) {
+  StringMap ids;
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const Json& container : member(status, list)) {
+      const auto url = value_or_default<std::string>(member(container, "containerID"));
+      if (!url.empty()) ids[container.at("name")] = url.substr(url.rfind('/') + 1);
+    }
+  }
+  return ids;
+}
+
 }  // namespace
 
 WatchedPod read_watched_pod(const Json& object, const Machine& machine) {
@@ -90,7 +102,8 @@ WatchedPod read_watched_pod(const Json& object, const Machine& machine) {
                  .qos = described.qos,
                  .priority = described.priority,
                  .traits = intent ? Result<Traits>{intent->traits} : failure(intent),
-                 .bind_result = lookup(described.annotations, bind_result_key)};
+                 .bind_result = lookup(described.annotations, bind_result_key),
+                 .container_ids = read_container_ids(status)};
   if (const auto mirrored = lookup(described.annotations, "kubernetes.io/config.mirror")) {
     pod.mirror_of = {*mirrored};
   }

@@ -26,6 +26,7 @@ struct WatchedPod {
   Result<Traits> traits;  // A refusal where its annotations cannot be read.
   std::optional<std::string> bind_result;
   std::vector<Container> containers;  // In starting order, with the requests of its spec.
+  StringMap container_ids;            // The runtime's, by name, of those that have started.
   LentAmounts lent;                   // Its requests for lent capacity, as a scheduler counts them.
 
   // Anyone may annotate a pod as another's mirror, but only the true one has its name too.

@@ -1,0 +1,96 @@
+#include "reactors/cgroups/cpusets.h"
+
+#include "metrics/kernel_file.h"
+
+namespace qrmd {
+namespace {
+
+// Writes one pod's sets, and remembers the worst that came of it.
+template <class Set>
+class Pinning {
+ public:
+  explicit Pinning(CgroupFiles& files) : files_(files) {}
+
+  Pinned result() const { return result_; }
+
+  // v2 gives a cgroup what it has in common with its parent, and the parent's if it names nothing.
+  void pin_v2(const Pins<Set>& pins) {
+    if (pins.whole) put(pins.pod, *pins.whole);
+    for (const auto& [cgroup, wanted] : pins.containers) {
+      if (wanted == pins.whole && read(cgroup, file).value_or(Set{}).empty()) continue;
+      put(cgroup, wanted);
+      check_effect(cgroup, wanted);
+    }
+    if (pins.whole) check_effect(pins.pod, *pins.whole);
+  }
+
+  // v1 keeps each set inside its parent's. A narrow pod would stop the runtime from making its next
+  // container, so a pod only ever widens, unless it holds the processes itself.
+  void pin_v1(const Pins<Set>& pins) {
+    for (const auto& [cgroup, wanted] : pins.containers) {
+      const auto outer = read(pins.pod, file);
+      if (outer && !outer->contains(wanted)) put(pins.pod, *outer | wanted);
+      move_tree(cgroup, wanted);
+    }
+    if (pins.whole && pins.containers.empty() && !processes_of(pins.pod, "cpuset").empty()) {
+      move_tree(pins.pod, *pins.whole);
+    }
+  }
+
+ private:
+  static constexpr bool nodes = std::is_same_v<Set, NodeSet>;
+  static constexpr std::string_view file = nodes ? "cpuset.mems" : "cpuset.cpus";
+
+  static std::optional<Set> read(const Cgroup& cgroup, std::string_view name) {
+    const auto text = read_kernel_file(path_of(cgroup, name));
+    if (!text) return std::nullopt;
+    const auto set = Set::parse(*text);
+    return set ? std::optional{*set} : std::nullopt;
+  }
+
+  // Widens from the top down, and narrows from the bottom up.
+  void move_tree(const Cgroup& cgroup, const Set& wanted) {
+    const auto now = read(cgroup, file);
+    if (now == wanted) return;
+    if (const auto children = children_of(cgroup, "cpuset"); now && !children.empty()) {
+      put(cgroup, *now | wanted);
+      for (const Cgroup& child : children) {
+        // A container may divide its own set further. What still fits is its own business.
+        const Set kept = read(child, file).value_or(Set{});
+        if (kept == now || !wanted.contains(kept)) move_tree(child, wanted);
+      }
+    }
+    put(cgroup, wanted);
+  }
+
+  void put(const Cgroup& cgroup, const Set& wanted) {
+    if (wanted.empty() || read(cgroup, file) == wanted) return;
+    if (nodes && !cgroup.v2) files_.write(cgroup, "cpuset.memory_migrate", "1");
+    result_ =
+        std::max(result_, files_.write(cgroup, file, wanted.list()) ? Pinned::now : Pinned::no);
+  }
+
+  void check_effect(const Cgroup& cgroup, const Set& wanted) {
+    const auto effective = read(cgroup, std::string{file} + ".effective");
+    if (files_.dry_run() || !effective || effective == wanted) return;
+    files_.failed(cgroup, file, fmt::format("its parent leaves it {}, not {}", *effective, wanted));
+    result_ = Pinned::no;
+  }
+
+  CgroupFiles& files_;
+  Pinned result_ = Pinned::already;
+};
+
+}  // namespace
+
+template <class Set>
+Pinned settle_pins(CgroupFiles& files, const Pins<Set>& pins) {
+  Pinning<Set> pinning{files};
+  pins.pod.v2 ? pinning.pin_v2(pins) : pinning.pin_v1(pins);
+  return pinning.result();
+}
+
+template Pinned settle_pins(CgroupFiles&, const Pins<CpuSet>&);
+template Pinned settle_pins(CgroupFiles&, const Pins<NodeSet>&);
+
+}  // namespace qrmd
