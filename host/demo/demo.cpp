@@ -6,7 +6,10 @@
 #include <csignal>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
+#include "host/advisor/protocol.h"
+#include "host/advisor/scripted_advisor.h"
 #include "host/demo/local_daemon.h"
 #include "host/qrm/kubelet.h"
 #include "host/stop_signals.h"
@@ -75,6 +78,45 @@ void show_assignments(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pod
   }
 }
 
+// Leaves reclaimed pods two CPUs on each of their nodes, and takes those from the shared pools.
+Script lend_two_cpus(const std::map<PodUid, qrm::Assignments>& node) {
+  const Topology topology = need(Topology::load(sample_machine));
+  const auto cpus = [&](const std::string& pod) {
+    return node.at({"default/" + pod}).begin()->second.cpus;
+  };
+  const auto rest = [&](const char* pod) {
+    return cpus(pod).size() - 2 * topology.nodes_of(cpus(pod)).size();
+  };
+  const unsigned bound = format_as(topology.node_of(cpus("cache").front()));
+  Script script{.pools = {{"share", {{any_node, rest("web")}}},
+                          {fmt::format("share-NUMA{}", bound), {{bound, rest("cache")}}}}};
+  for (const NumaId id : topology.nodes_of(cpus("batch") | cpus("render"))) {
+    script.pools["reclaim"][format_as(id)] = 2;
+  }
+  return script;
+}
+
+void advise(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods, ScriptedAdvisor& advisor) {
+  fmt::print(
+      "\nAn external advisor streams its word: two CPUs of each node for reclaimed pods,\n"
+      "apart from the shared pools. Unless it is renewed, that stands for 30 seconds.\n\n");
+  const auto before = need(kubelet.reconcile());
+  if (!advisor.give(lend_two_cpus(before))) throw std::runtime_error("no advice could be sent");
+  auto after = before;
+  for (int tries = 0; after == before; ++tries) {
+    if (tries == 3000) throw std::runtime_error("the daemon did not follow the advice");
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    after = need(kubelet.reconcile());
+  }
+  for (const ManifestPod& pod : pods) {
+    for (const auto& [name, now] : after[pod.description.uid]) {
+      const CpuSet& was = before.at(pod.description.uid).at(name).cpus;
+      if (was == now.cpus) continue;
+      fmt::print("  {:<18} {:<22} ->  {}\n", pod.description.name + "/" + name, was, now.cpus);
+    }
+  }
+}
+
 void show_metrics(const HostPort& address) {
   const auto page = fetch(address, "/metrics");
   if (!page) throw std::runtime_error("the daemon serves no metrics");
@@ -90,8 +132,9 @@ void show_metrics(const HostPort& address) {
 int demo() {
   hold_stop_signals();
   LocalDaemon daemon{std::filesystem::read_symlink("/proc/self/exe")};
+  const auto advisor_dir = daemon.folder() / "advisor";
   need(daemon.start({"--topology", sample_machine, "--reserved-cpus", reserved_cpus,
-                     "--reserved-memory", "4Gi"}));
+                     "--reserved-memory", "4Gi", "--advisor-dir", advisor_dir}));
   show_machine();
 
   const auto pods = read_samples(daemon.folder());
@@ -99,6 +142,8 @@ int demo() {
   need(kubelet.register_plugins());
   admit(kubelet, pods);
   show_assignments(kubelet, pods);
+  const auto advisor = need(ScriptedAdvisor::start(advisor_dir, ScriptedAdvisor::Mode::streaming));
+  advise(kubelet, pods, *advisor);
   show_metrics(daemon.address());
 
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) {
