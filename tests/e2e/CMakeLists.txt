@@ -1,2 +1,2 @@
 qrmd_tests(e2e_tests qrmd_host nlohmann_json::nlohmann_json)
-add_dependencies(e2e_tests qrmd)
+add_dependencies(e2e_tests qrmd example-advisor)

@@ -94,6 +94,7 @@ TEST(Demo, RunsAnywhereShowsEachPodAndLeavesNothingBehind) {
     EXPECT_THAT(output, HasSubstr(row));
   }
   EXPECT_THAT(output, ContainsRegex("refused +giant"));
+  EXPECT_THAT(output, ContainsRegex("render/main +[-,0-9]+ +-> +[0-9]+,[0-9]+\n"));
   EXPECT_THAT(output, Not(HasSubstr("giant/main")));
   EXPECT_TRUE(is_empty(folder.path()));
 }
