@@ -7,22 +7,24 @@
 #include <array>
 #include <charconv>
 
+#include "state/descriptor.h"
 #include "state/text.h"
 
 namespace qrmd {
 
 std::expected<std::string, std::error_code> read_kernel_file(const std::filesystem::path& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return std::unexpected(std::error_code{errno, std::generic_category()});
+  const auto failed = [] {
+    return std::unexpected(std::error_code{errno, std::generic_category()});
+  };
+  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!file) return failed();
   std::string text;
   std::array<char, 4096> buffer{};
   ssize_t count = 0;
-  while ((count = read(file, buffer.data(), buffer.size())) > 0) {
+  while ((count = read(file.get(), buffer.data(), buffer.size())) > 0) {
     text.append(buffer.data(), static_cast<std::size_t>(count));
   }
-  const std::error_code error{errno, std::generic_category()};
-  close(file);
-  if (count < 0) return std::unexpected(error);
+  if (count < 0) return failed();
   return text;
 }
 
