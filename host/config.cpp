@@ -91,9 +91,10 @@ void add_config_flags(CLI::App& command, FlagSet set, ConfigSources& sources) {
     const std::string help{key.help};
     const auto note = [&sources, flag](const std::string& text) { sources.flags[flag] = text; };
     if (key.flag == flag) {
-      command.add_flag_callback(flag, [note] { note("true"); }, help);
+      command.add_flag(flag, help)->each(note);
     } else {
-      command.add_option_function<std::string>(flag, note, help)
+      command.add_option(flag, help)
+          ->each(note)
           ->type_name(std::string{key.flag.substr(flag.size() + 1)})
           ->default_str(key.field.show(Config{}));
     }

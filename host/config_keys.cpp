@@ -36,7 +36,9 @@ std::string show_reclaimed_names(const Config& config) {
 
 Parsed<std::string> parse_cgroup(std::string_view text) {
   const std::filesystem::path path{trim(text)};
-  if (path.is_absolute() && path.has_filename() && path == path.lexically_normal()) return path;
+  if (path.is_absolute() && path.has_filename() && path == path.lexically_normal()) {
+    return path.string();
+  }
   return std::unexpected(
       fmt::format("{} is not a cgroup path such as /kubepods/besteffort", quote(text)));
 }

@@ -3,7 +3,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 #include <ranges>
 
 namespace qrmd {
@@ -92,7 +91,7 @@ bool same_but_for_case(std::string_view a, std::string_view b) {
 
 std::size_t edits_between(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  std::ranges::copy(std::views::iota(0UL, row.size()), row.begin());
   for (const char letter : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t at = 1; at <= b.size(); ++at) {

@@ -12,13 +12,17 @@
 
 namespace qrmd {
 
+namespace {
+
 enum class Shape : std::uint8_t { null, text, list, map };
 constexpr auto names_of(Shape /*unused*/) {
   return std::to_array<std::string_view>(
       {"nothing", "a single value", "a list", "keys with values"});
 }
 
-struct Yaml::Node {
+}  // namespace
+
+struct Yaml::Content {
   Shape shape = Shape::null;
   int line = 0;
   std::string text;
@@ -33,7 +37,8 @@ constexpr std::size_t most_levels = 100;
 // What the aliases of one file may stand for, counting each value and each 16 bytes of text.
 constexpr std::size_t most_expansion = 2'000'000;
 
-const Yaml::Node& expect(const Yaml::Node& node, Shape shape) {
+const Yaml::Content& expect(const Yaml::Content* content, Shape shape) {
+  const auto& node = *content;
   if (node.shape == shape || node.shape == Shape::null) return node;
   const auto found =
       node.shape == Shape::text ? quote(node.text) : std::string{to_string(node.shape)};
@@ -112,7 +117,7 @@ class TreeBuilder : public YAML::EventHandler {
 
  private:
   struct Open {
-    Yaml::Node node;
+    Yaml::Content node;
     YAML::anchor_t anchor = YAML::NullAnchor;
     std::size_t size = 1;
   };
@@ -132,7 +137,7 @@ class TreeBuilder : public YAML::EventHandler {
     auto [node, anchor, size] = std::move(open_.back());
     open_.pop_back();
     if (node.shape == Shape::map) node.entries = entries_from(std::exchange(node.items, {}));
-    const Closed closed{Yaml{std::make_shared<const Yaml::Node>(std::move(node))}, size};
+    const Closed closed{Yaml{std::make_shared<const Yaml::Content>(std::move(node))}, size};
     if (anchor != YAML::NullAnchor) anchors_[anchor] = closed;
     add(closed);
   }
@@ -207,18 +212,20 @@ std::string explain(const YAML::Exception& error, std::string_view text) {
 }  // namespace
 
 Yaml::Yaml() {
-  static const auto null = std::make_shared<const Node>();
-  node_ = null;
+  static const auto null = std::make_shared<const Content>();
+  content_ = null;
 }
 
-int Yaml::line() const { return node_->line; }
-bool Yaml::is_null() const { return node_->shape == Shape::null; }
-bool Yaml::is_list() const { return node_->shape == Shape::list; }
-bool Yaml::is_map() const { return node_->shape == Shape::map; }
+int Yaml::line() const { return content_->line; }
+bool Yaml::is_null() const { return content_->shape == Shape::null; }
+bool Yaml::is_list() const { return content_->shape == Shape::list; }
+bool Yaml::is_map() const { return content_->shape == Shape::map; }
 
-const std::string& Yaml::text() const { return expect(*node_, Shape::text).text; }
-const std::vector<Yaml>& Yaml::items() const { return expect(*node_, Shape::list).items; }
-const std::vector<Yaml::Entry>& Yaml::entries() const { return expect(*node_, Shape::map).entries; }
+const std::string& Yaml::text() const { return expect(content_.get(), Shape::text).text; }
+const std::vector<Yaml>& Yaml::items() const { return expect(content_.get(), Shape::list).items; }
+const std::vector<Yaml::Entry>& Yaml::entries() const {
+  return expect(content_.get(), Shape::map).entries;
+}
 
 Yaml Yaml::operator[](std::string_view key) const {
   const Entry* found = nullptr;
@@ -230,7 +237,8 @@ Yaml Yaml::operator[](std::string_view key) const {
     found = &entry;
   }
   // A fault in a missing value points at the place that lacks it.
-  return found != nullptr ? found->value : Yaml{std::make_shared<const Node>(Node{.line = line()})};
+  return found != nullptr ? found->value
+                          : Yaml{std::make_shared<const Content>(Content{.line = line()})};
 }
 
 std::string display_name(const std::string& file) { return file == "-" ? "standard input" : file; }

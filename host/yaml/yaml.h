@@ -21,10 +21,10 @@ struct YamlFault : std::runtime_error {
 class Yaml {
  public:
   struct Entry;
-  struct Node;
+  struct Content;
 
   Yaml();
-  explicit Yaml(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+  explicit Yaml(std::shared_ptr<const Content> content) : content_(std::move(content)) {}
 
   int line() const;
   bool is_null() const;
@@ -48,7 +48,7 @@ class Yaml {
   }
 
  private:
-  std::shared_ptr<const Node> node_;
+  std::shared_ptr<const Content> content_;
 };
 
 struct Yaml::Entry {

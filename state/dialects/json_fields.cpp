@@ -11,7 +11,7 @@ constexpr std::size_t most_bytes = 64UL * 1024;
 constexpr int most_levels = 16;
 
 Parsed<Json> parse_as(Json::value_t type, std::string_view text) {
-  const Json empty(type);
+  Json empty(type);
   if (trim(text).empty()) return empty;
   if (text.size() > most_bytes) {
     return std::unexpected(

@@ -131,9 +131,10 @@ TEST(Manifests, ReadTheSameHoweverTheyWereSaved) {
       "{\n\t\"kind\":\"Pod\",\n\t\"metadata\":{\"name\":\"web\",\"labels\":{\"a\":"
       "\"\\ud83d\\ude00\"}},"
       R"("spec":{"containers":[{"name":"app","resources":{"limits":{"cpu":2.0,"memory":"1Gi"}}}]}})";
-  for (const auto& yaml : {windows, utf16, classic_mac, json, json + "\n" + json, "[" + json + "]",
-                           "# saved\n---\n" + clean + "...\n---\n",
-                           resources("{Limits: {CPU: '2000m', Memory: 1073741824}}")}) {
+  for (const auto& yaml :
+       {windows, utf16, classic_mac, json, fmt::format("{0}\n{0}", json), fmt::format("[{}]", json),
+        fmt::format("# saved\n---\n{}...\n---\n", clean),
+        resources("{Limits: {CPU: '2000m', Memory: 1073741824}}")}) {
     const auto pod = only_pod(yaml);
     EXPECT_EQ(pod.description.name, "web") << yaml;
     EXPECT_EQ(pod.description.qos, KubernetesQos::guaranteed) << yaml;
