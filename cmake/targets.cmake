@@ -16,6 +16,11 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(-fuse-ld=mold LINKER:--gc-sections LINKER:--as-needed)
 
+# Placement counts bits all the time, and plain x86-64 has no instruction for it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(BIT_COUNTING -mpopcnt)
+endif()
+
 add_library(qrmd_warnings INTERFACE)
 target_compile_options(qrmd_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast

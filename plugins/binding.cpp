@@ -24,7 +24,13 @@ class Shape {
   explicit Shape(const Ask& ask)
       : topology_(ask.topology()), rules_(ask.rules()), width_(fixed_width(ask)) {
     if (rules_.l3_domains == 0) return;
-    for (const auto& domain : topology_.l3s()) domains_.push_back(topology_.nodes_of(domain));
+    for (const auto& domain : topology_.l3s()) {
+      const NumaId first = topology_.node_of(domain.front());
+      const NodeSet nodes =
+          topology_.node(first).cpus.contains(domain) ? NodeSet{first} : topology_.nodes_of(domain);
+      if (domains_.empty() || domains_.back().first != nodes) domains_.emplace_back(nodes, 0);
+      ++domains_.back().second;
+    }
   }
 
   std::size_t widest() const { return width_ == 0 ? NodeSet::limit : width_; }
@@ -37,8 +43,11 @@ class Shape {
         topology_.sockets_spanned(nodes) > 1) {
       return false;
     }
-    const auto inside = [&](const NodeSet& domain) { return nodes.contains(domain); };
-    return std::cmp_greater_equal(std::ranges::count_if(domains_, inside), rules_.l3_domains);
+    std::size_t missing = rules_.l3_domains;
+    for (auto group = domains_.begin(); missing > 0 && group != domains_.end(); ++group) {
+      if (nodes.contains(group->first)) missing -= std::min(missing, group->second);
+    }
+    return missing == 0;
   }
 
   // The fewest nodes that it allows.
@@ -55,7 +64,7 @@ class Shape {
   const Topology& topology_;
   const Rules& rules_;
   std::size_t width_;
-  std::vector<NodeSet> domains_;
+  std::vector<std::pair<NodeSet, std::size_t>> domains_;  // How many L3s lie on just these nodes.
 };
 
 std::vector<NodeSet> search(const Ask& ask, const Supply& supply, const NodeSet& also,
@@ -129,7 +138,9 @@ std::optional<NodeSet> cheapest(const Policy& policy, const Ask& ask,
 }
 
 Result<NodeSet> best_of_all(const Policy& policy, const Ask& ask, const Supply& supply) {
-  const auto hints = policy.hints(ask);
+  Ask brief = ask;
+  brief.brief = true;
+  const auto hints = policy.hints(brief);
   if (!hints) return failure(hints);
   const auto rank = [](const Hint& hint) { return std::pair{!hint.preferred, hint.nodes.size()}; };
   const auto top = rank(std::ranges::min(*hints, {}, rank));
@@ -150,7 +161,10 @@ bool suits(const Ask& ask, const Supply& supply, const NodeSet& nodes) {
 }
 
 Result<Hints> hints_from(const Ask& ask, const Supply& supply) {
-  const auto sets = search(ask, supply, {}, false);
+  // Evenness and sockets can make a wider set the better one.
+  const bool wider_may_win = ask.rules().even_nodes == Strength::preferred ||
+                             ask.rules().fewest_sockets == Strength::preferred;
+  const auto sets = search(ask, supply, {}, ask.brief && !wider_may_win);
   if (sets.empty()) return std::unexpected(supply.shortage());
   // A bound pod prefers the fewest nodes that it can have now. Any other prefers only as few as
   // it could have on an empty machine, which is what the kubelet's `restricted` policy tests.
@@ -170,14 +184,18 @@ Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply&
                              const NodeSet& hinted) {
   const NodeSet wanted = hinted.empty() ? owner_nodes(ask) : hinted;
   if (suits(ask, supply, wanted)) return wanted;
-  if (!ask.rules().bound() && !wanted.empty()) {
-    const auto wider = cheapest(policy, ask, search(ask, supply, wanted & supply.eligible, true));
-    if (wider) return *wider;
+  const bool bound = ask.rules().bound();
+  if (!wanted.empty() && (!bound || hinted.empty())) {
+    const NodeSet start = bound ? wanted : wanted & supply.eligible;
+    if ((supply.eligible | supply.held).contains(start)) {
+      if (const auto wider = cheapest(policy, ask, search(ask, supply, start, true))) return *wider;
+    }
   }
-  if (ask.rules().bound() && !hinted.empty() && supply.held.empty()) {
+  if (bound && !wanted.empty() && supply.held.empty()) {
     Refusal refusal = supply.shortage();
-    refusal.message =
-        fmt::format("the hint names nodes {}, which will not do: {}", hinted, refusal.message);
+    refusal.message = fmt::format("{} nodes {}, which will not do: {}",
+                                  hinted.empty() ? "it is already bound to" : "the hint names",
+                                  wanted, refusal.message);
     return std::unexpected(refusal);
   }
   return best_of_all(policy, ask, supply);

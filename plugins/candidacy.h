@@ -15,7 +15,10 @@ class Candidacy {
   Candidacy(const Candidacy&) = delete;
   Candidacy& operator=(const Candidacy&) = delete;
 
-  Result<Hints> hints() const { return policy_.hints(ask_); }
+  Result<Hints> hints(bool brief = false) {
+    ask_.brief = brief;
+    return policy_.hints(ask_);
+  }
   Costing costing() const { return policy_.costing(ask_); }
   Result<Pod> grant(const NodeSet& nodes) const { return policy_.grant(ask_, nodes); }
   const Ask& ask() const { return ask_; }

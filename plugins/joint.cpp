@@ -153,20 +153,27 @@ class Joint {
   Result<NodeSet> align(std::string_view owner) const {
     if (!grows(owner)) return {};
     std::deque<Candidacy> candidacies;
-    std::vector<Opinion> opinions;
     for (const auto& policy : policies_) {
-      const auto& candidacy =
-          candidacies.emplace_back(*policy, proposal_, pod_, owner, resize_, now_);
-      auto hints = candidacy.hints();
-      if (!hints) return failure(hints);
-      if (!hints->empty()) opinions.push_back({std::move(*hints), candidacy.costing()});
+      candidacies.emplace_back(*policy, proposal_, pod_, owner, resize_, now_);
     }
-    if (opinions.empty()) return {};
+    // The narrowest sets nearly always do, and there are far fewer of them.
+    std::vector<Opinion> opinions;
+    std::optional<Merged> merged;
+    for (const bool brief : {true, false}) {
+      opinions.clear();
+      for (auto& candidacy : candidacies) {
+        auto hints = candidacy.hints(brief);
+        if (!hints) return failure(hints);
+        if (!hints->empty()) opinions.push_back({std::move(*hints), candidacy.costing()});
+      }
+      if (opinions.empty()) return {};
+      merged = merge(candidacies.front().ask(), opinions);
+      if (merged && merged->votes > 0) break;
+    }
 
     const auto policy = pod_.rules().topology_policy;
     const bool strict =
         policy == TopologyPolicy::restricted || policy == TopologyPolicy::single_numa_node;
-    const auto merged = merge(candidacies.front().ask(), opinions);
     if (!merged) {
       if (!strict && !pod_.rules().bound()) return {};
       return refuse(Cause::alignment,

@@ -19,6 +19,7 @@ struct Ask {
   Requests requests;
   bool resize = false;
   Time now;
+  bool brief = false;  // Hints may leave out all but the narrowest sets of nodes.
 
   const Rules& rules() const { return pod.rules(); }
   const Topology& topology() const { return others.topology(); }

@@ -62,9 +62,9 @@ bool AllocationWriter::holds(const Pod& pod, std::string_view container) const {
                                      : pod.memory_grant(container) != nullptr);
 }
 
-// A kubelet skips Allocate when the quantity covers the request, comparing the bare numbers. So the
-// quantity is the request itself, in the pod's unit: with more, a pod's growth would never reach
-// us, and with less a restarted kubelet would reject running pods until we have registered again.
+// The quantity is what the container has, and never less than its request in the pod's own unit. A
+// restarted kubelet compares the bare numbers, and with less would reject running pods until we
+// have registered again.
 void AllocationWriter::write(const Pod& pod, std::string_view container,
                              wire::Allocations& allocations) {
   auto& allocation = add_entry(allocations, to_string(resource_));
@@ -105,7 +105,8 @@ void AllocationWriter::write_cpus(const Pod& pod, std::string_view container,
   const double unit = grant.qos == QosClass::reclaimed ? 1 : 1000;
   allocation.set_oci_property_name("CpusetCpus");
   allocation.set_allocation_result(grant.cpus.empty() ? pool_list(cpus) : cpus.list());
-  allocation.set_allocated_quantity(static_cast<double>(request.value) / unit);
+  allocation.set_allocated_quantity(
+      std::max(static_cast<double>(cpus.size()), static_cast<double>(request.value) / unit));
   write_nodes(grant.nodes, allocation);
 }
 
@@ -116,7 +117,12 @@ void AllocationWriter::write_mems(const Pod& pod, std::string_view container,
       container.empty() ? grant.request : pod.container(container)->requests.memory;
   allocation.set_oci_property_name("CpusetMems");
   allocation.set_allocation_result(mems_of(snapshot_, pod, container)->list());
-  allocation.set_allocated_quantity(static_cast<double>(ordinary(request).value));
+  Bytes charged;
+  if (container.empty() || pod.container(container)->role == Role::main) {
+    for (const auto& [node, pages] : charges_of(snapshot_, pod, grant)) charged += ordinary(pages);
+  }
+  allocation.set_allocated_quantity(
+      static_cast<double>(std::max(charged, ordinary(request)).value));
   write_nodes(grant.nodes, allocation);
 }
 

@@ -16,7 +16,8 @@ Claim::Claim(const Ask& ask, const Spare& spare)
     ++claimable_;
     const NodeSet nodes = topology.nodes_of(domain);
     if (spare.free().contains(domain) && spare.eligible().contains(nodes)) {
-      free_.push_back({&domain, domain.size(), nodes});
+      ++unowned_;
+      if (spare.may_take(domain)) free_.push_back({&domain, domain.size(), nodes});
     }
   }
   std::ranges::stable_sort(free_, std::greater{}, &Domain::size);
@@ -29,7 +30,7 @@ std::optional<CpuSet> Claim::pick(const NodeSet& nodes) const {
   for (const auto& domain : free_) {
     const auto others_need = (missing - 1) * free_.back().size;
     if (!nodes.contains(domain.nodes) || domain.size + others_need > budget) continue;
-    if (!spare_.may_take(cpus | *domain.cpus)) continue;
+    if (!cpus.empty() && !spare_.may_take(cpus | *domain.cpus)) continue;
     cpus |= *domain.cpus;
     budget -= domain.size;
     if (--missing == 0) return cpus;
@@ -48,14 +49,15 @@ Refusal Claim::shortage() const {
                         "hold no reserved CPU, lie in one socket, and leave a CPU for shared pods",
                         claims, claimable_, all)};
   }
-  if (free_.size() < wanted) {
+  if (unowned_ < wanted) {
     return {Cause::cpu, fmt::format("{}, but only {} of {} are free: one granted CPU closes a "
                                     "domain to claims",
-                                    claims, free_.size(), all)};
+                                    claims, unowned_, all)};
   }
   std::size_t need = 0;
-  for (const auto& domain : std::span{free_}.last(wanted)) need += domain.size;
-  if (need > budget_) {
+  for (const auto& domain : std::span{free_}.last(std::min(wanted, free_.size())))
+    need += domain.size;
+  if (free_.size() >= wanted && need > budget_) {
     return {Cause::invalid,
             fmt::format("{} of {} CPUs in all, but requests only {}; request cpu: {}", claims, need,
                         *ask_.requests.cpu, need)};

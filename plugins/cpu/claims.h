@@ -28,7 +28,8 @@ class Claim {
   const Spare& spare_;
   std::size_t budget_;
   std::size_t claimable_ = 0;  // On an empty machine.
-  std::vector<Domain> free_;   // Largest first.
+  std::size_t unowned_ = 0;
+  std::vector<Domain> free_;  // Those of them that shared pods can spare, largest first.
 };
 
 }  // namespace qrmd

@@ -218,6 +218,13 @@ void Dedicated::refine(Hints& hints) const {
   if (rules_.even_nodes == Strength::preferred && !std::ranges::all_of(hints, uneven)) {
     std::erase_if(hints, uneven);
   }
+  if (claim_) {
+    const auto rank = [&](const Hint& hint) {
+      return hint.preferred ? topology_.span(hint.nodes) : std::numeric_limits<int>::max();
+    };
+    const int nearest = rank(std::ranges::min(hints, {}, rank));
+    for (auto& hint : hints) hint.preferred = hint.preferred && rank(hint) == nearest;
+  }
   if (rules_.fewest_sockets != Strength::preferred) return;
   for (auto& hint : hints) hint.preferred = hint.preferred || in_fewest_sockets(hint.nodes);
 }

@@ -23,7 +23,7 @@ class Dedicated {
   const Supply& supply() const { return supply_; }
   // Whether the CPUs that it holds are enough. Such a request is never refused.
   bool satisfied() const { return !demand_.keep.empty() && demand_.count <= demand_.keep.size(); }
-  // Marks the hints that its socket rule prefers, and drops those that spread it unevenly.
+  // Drops the hints that spread it unevenly, and marks those that a claim or socket rule prefers.
   void refine(Hints& hints) const;
   std::optional<Pick> pick(const NodeSet& nodes) const;
   Cost cost(const NodeSet& nodes, const Pick& pick) const;

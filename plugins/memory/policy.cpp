@@ -113,7 +113,15 @@ Result<Hints> MemoryPolicy::hints(const Ask& ask) const {
 Costing MemoryPolicy::costing(const Ask& ask) const {
   if (ask.qos == QosClass::reclaimed) return lending(ask).costing();
   return [&ask, room = std::make_shared<MemoryRoom>(ask)](const NodeSet& nodes) {
-    return suits(ask, room->supply(), nodes) ? std::optional{Cost{}} : std::nullopt;
+    if (!suits(ask, room->supply(), nodes)) return std::optional<Cost>{};
+    // Memory that is granted first takes the CPUs with it, so it goes where they have most room.
+    MilliCpu spare;
+    const CpuSet free = free_cpus(ask.others);
+    for (const NumaId id : nodes) {
+      spare += whole_cpus(free.overlap(ask.topology().node(id).cpus)) -
+               ask.others.tally(id).shared.requested;
+    }
+    return std::optional{Cost{-spare.value}};
   };
 }
 

@@ -110,11 +110,11 @@ TEST_F(Qrm, AClaimNamesItsL3DomainsAndClosesThem) {
   EXPECT_FALSE(now("web").cpus.meets(given.cpus));
 }
 
-TEST_F(Qrm, TheQuantityIsTheRequestSoThatTheKubeletSkipsRepeatsButNotGrowth) {
+TEST_F(Qrm, TheQuantityIsTheSizeOfTheCpusetAndAtLeastTheRequest) {
   const auto quantity = [&](const TestPod& pod) {
     return allocation(Resource::cpu, request(pod, Resource::cpu)).allocated_quantity();
   };
-  EXPECT_EQ(quantity({"web", "shared", 1.5}), 1.5);
+  EXPECT_EQ(quantity({"web", "shared", 1.5}), 14);
   EXPECT_EQ(quantity({"job", "reclaimed", 4}), 4000);
 }
 

@@ -83,6 +83,12 @@ TEST(BoundDedicatedPod, WithoutAHintKeepsItsResourcesTogether) {
   node.apply(allocation(memory, db, node_list("3")));
   ASSERT_EQ(node.apply(allocation(cpu, db)), "ok");
   EXPECT_EQ(node.cpus("db"), "6,14");
+
+  const auto next = pod("next", bound_dedicated(), 4);
+  node.apply(allocation(memory, next));
+  EXPECT_EQ(node.mems("next"), "2");
+  node.occupy("4");
+  EXPECT_THAT(node.apply(allocation(cpu, next)), HasSubstr("already bound to nodes 2"));
 }
 
 TEST(BoundDedicatedPod, HasMemoryOnAsManyNodesAsItNames) {

@@ -56,6 +56,11 @@ TEST(Claim, KeepsSeveralDomainsOnOneNode) {
             (std::vector{cpu_list("8-11"), cpu_list("12-15")}));
 }
 
+TEST(Claim, PrefersTheNearestNodesForSeveralDomains) {
+  TestNode node{sixteen_cpus, "0"};
+  EXPECT_THAT(node.hints(Resource::cpu, pod("db", claim(2), 8)), StartsWith("1-2 1,3 2-3* "));
+}
+
 TEST(Claim, TakesAllNodesOfAnL3ThatSpansThem) {
   TestNode node{sub_numa};
   const auto under = [](TopologyPolicy policy) {

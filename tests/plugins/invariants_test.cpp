@@ -4,6 +4,7 @@
 #include <random>
 
 #include "state/ledger.h"
+#include "state/records.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_node.h"
 
@@ -185,7 +186,7 @@ class Story {
     admit.containers.push_back(sized("main", Role::main, rules));
     if (chance(4)) admit.containers.push_back(sized("side", Role::sidecar, rules));
     if (chance(2)) {
-      if (apply(admit)) repeat(admit);
+      if (apply(admit)) repeat(name, admit);
       return;
     }
     for (const auto& container : admit.containers) {
@@ -207,13 +208,17 @@ class Story {
     if (request.intent.pod.rules.qos != QosClass::reclaimed) {
       EXPECT_TRUE(granted || !hinted) << refusal_;
     }
-    if (granted) repeat(request);
+    if (granted) repeat(request.intent.pod.name, request);
   }
 
-  void repeat(const Request& request) {
+  void repeat(const std::string& name, const Request& request) {
+    if (node_.snapshot.pods().find({name}) == nullptr) return;
+    const Pod before = node_.find(name);
     const auto revision = node_.snapshot.revision();
     EXPECT_TRUE(apply(request)) << refusal_;
-    EXPECT_EQ(node_.snapshot.revision(), revision) << "a repeated request changed the ledger";
+    EXPECT_EQ(node_.snapshot.revision(), revision)
+        << "repeating changed the ledger: " << to_record(before) << "\n"
+        << to_record(node_.find(name));
     ++admitted;
   }
 
