@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "reactors/eviction/settings.h"
 #include "reactors/kubernetes_settings.h"
 #include "state/machine.h"
 
@@ -38,9 +39,17 @@ struct Config {
   std::filesystem::path kubeconfig;
   std::string node_name;
   KubernetesSettings kubernetes;
+  eviction::Options eviction;
 
   std::filesystem::path cgroup_root;  // Empty means this machine's, or none under `topology`.
+  bool dry_run = false;
 };
+
+// Where the pods' cgroups can be read. Empty where they cannot.
+inline std::filesystem::path visible_cgroup_root(const Config& config) {
+  const bool by_default = config.cgroup_root.empty() && config.topology.empty();
+  return by_default ? "/sys/fs/cgroup" : config.cgroup_root;
+}
 
 // What a command line says of the configuration.
 struct ConfigSources {

@@ -20,18 +20,24 @@ std::string show_policy_options(const Config& config) {
   return config.settings.strict_cpu_reservation ? "strict-cpu-reservation" : "";
 }
 
-Parsed<void> set_reclaimed_names(Config& config, std::string_view list) {
-  config.kubernetes.reclaimed_names.clear();
-  for (const auto& word : split_list(list)) {
-    const auto naming = parse_enum<Naming>(word);
-    if (!naming) return failure(naming);
-    config.kubernetes.reclaimed_names.push_back(*naming);
-  }
-  return {};
-}
-
-std::string show_reclaimed_names(const Config& config) {
-  return fmt::format("{}", fmt::join(config.kubernetes.reclaimed_names, ","));
+// A list of an enum's names.
+template <auto... Members>
+ConfigField names_field() {
+  using List = MemberType<Members...>;
+  const auto set = [](Config& config, std::string_view text) -> Parsed<void> {
+    List& list = member_of<Members...>(config);
+    list.clear();
+    for (const auto& word : split_list(text)) {
+      const auto value = parse_enum<typename List::value_type>(word);
+      if (!value) return failure(value);
+      list.push_back(*value);
+    }
+    return {};
+  };
+  const auto show = [](const Config& config) {
+    return fmt::format("{}", fmt::join(member_of<Members...>(config), ","));
+  };
+  return {set, show, true};
 }
 
 Parsed<std::string> parse_cgroup(std::string_view text) {
@@ -117,9 +123,8 @@ std::vector<ConfigKey> daemon_keys() {
       {"kubernetes.gracePeriod", "",
        field<&Config::kubernetes, &KubernetesSettings::grace_period>(parse_period),
        "How long a pod that the API server does not show keeps its grants"},
-      {"kubernetes.reclaimedNames",
-       "",
-       {set_reclaimed_names, show_reclaimed_names, true},
+      {"kubernetes.reclaimedNames", "",
+       names_field<&Config::kubernetes, &KubernetesSettings::reclaimed_names>(),
        "Whose resource names advertise lent capacity: katalyst, koordinator, both, or [] for none"},
       {"kubernetes.reportInterval", "",
        field<&Config::kubernetes, &KubernetesSettings::report_interval>(parse_period),
@@ -129,6 +134,41 @@ std::vector<ConfigKey> daemon_keys() {
        "Publish a NodeResourceTopology where the cluster has that CRD"},
       {"cgroup.root", "--cgroup-root DIR", field<&Config::cgroup_root>(),
        "Where the cgroup file systems are mounted"},
+      {"dryRun", "--dry-run", field<&Config::dry_run>(),
+       "Decide and report, but write no cgroup and evict no pod"},
+  };
+}
+
+std::vector<ConfigKey> eviction_keys() {
+  using eviction::Options;
+  constexpr auto part = &Config::eviction;
+  return {
+      {"eviction.rules", "", names_field<part, &Options::rules>(),
+       "The rules that may evict reclaimed pods, or [] for none"},
+      {"eviction.through", "", field<part, &Options::through>(),
+       "Who evicts: api for the Eviction API, or katalyst for Katalyst's agent"},
+      {"eviction.katalystDir", "", field<part, &Options::katalyst_dir>(),
+       "The folder where Katalyst's agent looks for plugins' sockets"},
+      {"eviction.patience", "", field<part, &Options::patience>(parse_period),
+       "How long a rule must hold before it evicts, unless it has a time of its own"},
+      {"eviction.memoryFloor", "", field<part, &Options::memory_floor>(),
+       "The memory that must stay available; 0 scales it to the node"},
+      {"eviction.memoryGracePeriod", "", field<part, &Options::memory_grace>(parse_period),
+       "The time that a victim has to exit when memory is short, rounded up to seconds"},
+      {"eviction.rssThreshold", "", field<part, &Options::rss_threshold>(number_in(1, 1000)),
+       "How many times its memory request a pod may hold, from 1 to 1000"},
+      {"eviction.longestSuppression", "", field<part, &Options::longest_suppression>(parse_period),
+       "How long a pod may be suppressed without a break"},
+      {"eviction.maxTolerance", "", field<part, &Options::most_tolerance>(number_in(1, 1000)),
+       "The most that reclaimed pods' CPU requests may be of their supply, from 1 to 1000 times"},
+      {"eviction.tolerancePatience", "", field<part, &Options::tolerance_patience>(parse_period),
+       "How long a pod's suppression tolerance may be exceeded"},
+      {"eviction.satisfactionLowerPercent", "",
+       field<part, &Options::satisfaction_lower_percent>(integer_in(1, 60)),
+       "Evict when reclaimed pods can have only this much of the CPU they request, from 1 to 60"},
+      {"eviction.satisfactionUpperPercent", "",
+       field<part, &Options::satisfaction_upper_percent>(integer_in(1, 99)),
+       "The share that such evictions aim for, from the lower one to 99"},
   };
 }
 
@@ -136,7 +176,9 @@ std::vector<ConfigKey> daemon_keys() {
 
 std::vector<ConfigKey> config_keys(FlagSet set) {
   auto keys = machine_keys();
-  if (set == FlagSet::daemon) std::ranges::move(daemon_keys(), std::back_inserter(keys));
+  if (set == FlagSet::machine) return keys;
+  std::ranges::move(daemon_keys(), std::back_inserter(keys));
+  std::ranges::move(eviction_keys(), std::back_inserter(keys));
   return keys;
 }
 

@@ -46,10 +46,9 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
   }
   if (!cluster) return failure(cluster);
 
-  auto cgroup_root = config.cgroup_root;
-  if (cgroup_root.empty() && config.topology.empty()) cgroup_root = "/sys/fs/cgroup";
-  auto link = KubernetesLink::start({*cluster, node_name(config), config.kubernetes, cgroup_root},
-                                    supervisor, registry, readiness);
+  auto link = KubernetesLink::start(
+      {*cluster, node_name(config), config.kubernetes, visible_cgroup_root(config)}, supervisor,
+      registry, readiness);
   if (!link) return link;
   for (const auto& [pod, why] : supervisor.dropped_at_start())
     (*link)->notify(dropped_notice(pod, why));

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "host/advisor/advisors.h"
+#include "host/eviction/eviction.h"
 #include "host/http_server.h"
 #include "host/kubernetes.h"
 #include "host/policies.h"
@@ -54,6 +55,10 @@ std::expected<void, std::string> serve(const Config& config,
 
   const auto advisors = Advisors::start({config, supervisor, registry, readiness});
   if (!advisors) return failure(advisors);
+
+  const auto evictor =
+      Eviction::start({config, supervisor, registry, readiness, kubernetes->get()});
+  if (!evictor) return failure(evictor);
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.
   const auto open_door = [&](Resource resource) {

@@ -112,13 +112,13 @@ class OpenCall final : public Call {
 
 class QueueServer final : public Server {
  public:
-  QueueServer(const std::filesystem::path& socket, Methods methods)
+  QueueServer(const std::filesystem::path& socket, Methods methods, int largest)
       : methods_(std::move(methods)), listener_(socket, [this](Descriptor peer) {
           grpc::AddInsecureChannelFromFd(server_.get(), peer.release());
         }) {
     grpc::ServerBuilder builder;
     builder.RegisterAsyncGenericService(&service_);
-    builder.SetMaxReceiveMessageSize(largest_request);
+    builder.SetMaxReceiveMessageSize(largest);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, most_open_calls);
     // Tracing, and pings that measure the network, only cost time on a local socket.
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -211,9 +211,9 @@ class QueueServer final : public Server {
 }  // namespace
 
 std::expected<std::unique_ptr<Server>, std::string> Server::start(
-    const std::filesystem::path& socket, Methods methods) {
+    const std::filesystem::path& socket, Methods methods, int largest) {
   keep_grpc_running();
-  auto server = std::make_unique<QueueServer>(socket, std::move(methods));
+  auto server = std::make_unique<QueueServer>(socket, std::move(methods), largest);
   if (const auto listening = server->listen(); !listening) {
     return std::unexpected(listening.error());
   }

@@ -13,7 +13,7 @@
 
 namespace qrmd::rpc {
 
-// A larger request gets RESOURCE_EXHAUSTED.
+// A larger request gets RESOURCE_EXHAUSTED, unless its server was given another limit.
 constexpr int largest_request = 4 << 20;
 // On one connection. A client holds back any more until one has ended.
 constexpr int most_open_calls = 256;
@@ -63,7 +63,7 @@ Handler taking(Handle handle) {
 class Server {
  public:
   static std::expected<std::unique_ptr<Server>, std::string> start(
-      const std::filesystem::path& socket, Methods methods);
+      const std::filesystem::path& socket, Methods methods, int largest = largest_request);
   virtual ~Server() = default;
 
   // Replaces the socket file after the delay. Open connections stay.

@@ -13,10 +13,15 @@ class ClusterTest : public DaemonTest {
     api().start();
     api().send(Verb::create, "/api/v1/namespaces", {{"metadata", {{"name", name}}}});
     api().send(Verb::create, "/api/v1/nodes", {{"metadata", {{"name", name}}}});
-    put_file(daemon.folder() / "config.yaml", Json{{"kubernetes", settings}}.dump());
     flags["--config"] = daemon.folder() / "config.yaml";
     flags["--kubeconfig"] = api().kubeconfig();
     flags["--node-name"] = name;
+    restart_with_settings();
+  }
+
+  void restart_with_settings() {
+    more_settings["kubernetes"] = settings;
+    put_file(daemon.folder() / "config.yaml", more_settings.dump());
     start();
     ASSERT_TRUE(watching());
   }
@@ -86,6 +91,7 @@ class ClusterTest : public DaemonTest {
   static inline int tests_begun = 0;
   const std::string name = fmt::format("test-{}", ++tests_begun);
   Json settings = {{"gracePeriod", "1h"}, {"reportInterval", "1s"}};
+  Json more_settings;  // The file's other parts.
 };
 
 }  // namespace qrmd

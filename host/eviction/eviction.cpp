@@ -1,0 +1,70 @@
+#include "host/eviction/eviction.h"
+
+#include "host/eviction/door.h"
+#include "reactors/cgroups/writer.h"
+#include "reactors/eviction/api_outlet.h"
+#include "reactors/eviction/evictor.h"
+#include "reactors/kubernetes/pod_watch.h"
+#include "reactors/kubernetes_link.h"
+
+namespace qrmd {
+namespace {
+
+using eviction::Evictor;
+using eviction::Standing;
+
+struct RunningEviction final : Eviction {
+  std::unique_ptr<eviction::Outlet> outlet;
+  std::optional<Evictor> evictor;
+};
+
+Standing standing_in(const PodWatch& pods, const PodIntent& pod) {
+  const auto watched = pods.find(pod);
+  if (!watched) return Standing::running;
+  // To evict a static pod's mirror stops nothing.
+  if (watched->uid != pod.uid) return Standing::spared;
+  return watched->terminating || watched->finished ? Standing::leaving : Standing::running;
+}
+
+Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* outlet) {
+  const Config& config = context.config;
+  Evictor::Setup setup{.options = config.eviction,
+                       .dry_run = config.dry_run,
+                       .sources = {.machine_root = config.topology.empty() ? "/" : "",
+                                   .cgroup_root = visible_cgroup_root(config),
+                                   .pressure = context.pressure},
+                       .outlet = outlet};
+  if (KubernetesLink* link = context.kubernetes) {
+    setup.sources.standing = std::bind_front(standing_in, std::cref(link->pods()));
+    setup.notify = std::bind_front(&KubernetesLink::notify, link);
+  }
+  if (CgroupWriter* writer = context.cgroups) {
+    setup.reclaim = [writer](NumaId node, Bytes amount) { writer->reclaim(node, amount); };
+  }
+  return setup;
+}
+
+}  // namespace
+
+std::expected<std::unique_ptr<Eviction>, std::string> Eviction::start(const Context& context) {
+  const eviction::Options& options = context.config.eviction;
+  if (options.rules.empty()) return nullptr;
+  if (options.satisfaction_upper_percent < options.satisfaction_lower_percent) {
+    return std::unexpected(fmt::format(
+        "eviction.satisfactionUpperPercent is {}, below eviction.satisfactionLowerPercent of {}",
+        options.satisfaction_upper_percent, options.satisfaction_lower_percent));
+  }
+  auto running = std::make_unique<RunningEviction>();
+  if (options.through == eviction::Through::katalyst) {
+    auto door = eviction::open_door(options.katalyst_dir, context.readiness);
+    if (!door) return failure(door);
+    running->outlet = std::move(*door);
+  } else if (context.kubernetes != nullptr) {
+    running->outlet = std::make_unique<eviction::ApiOutlet>(context.kubernetes->client());
+  }
+  running->evictor.emplace(setup_for(context, running->outlet.get()), context.dispatcher,
+                           context.registry, context.readiness);
+  return running;
+}
+
+}  // namespace qrmd
