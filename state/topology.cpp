@@ -112,6 +112,7 @@ NodeSet Topology::nodes_of(const CpuSet& cpus) const {
 }
 
 NodeSet Topology::homes_of(const NodeSet& nodes) const {
+  if (home_nodes_.contains(nodes)) return nodes;
   NodeSet homes;
   for (const NumaId id : nodes) homes.insert(homes_[position(id)]);
   return homes;

@@ -38,6 +38,13 @@ std::optional<CpuSet> Claim::pick(const NodeSet& nodes) const {
   return std::nullopt;
 }
 
+bool Claim::fits(const NodeSet& nodes) const {
+  if (ask_.rules().l3_domains > 1) return pick(nodes).has_value();
+  return std::ranges::any_of(free_, [&](const Domain& domain) {
+    return domain.size <= budget_ && nodes.contains(domain.nodes);
+  });
+}
+
 Refusal Claim::shortage() const {
   const std::size_t wanted = ask_.rules().l3_domains;
   const auto claims = fmt::format("it claims {} whole L3 domain{}", wanted, wanted == 1 ? "" : "s");

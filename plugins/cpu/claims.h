@@ -15,6 +15,7 @@ class Claim {
 
   // The CPUs of as many domains as the pod claims, all within the nodes and its request.
   std::optional<CpuSet> pick(const NodeSet& nodes) const;
+  bool fits(const NodeSet& nodes) const;
   Refusal shortage() const;
 
  private:

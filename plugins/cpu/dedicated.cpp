@@ -166,7 +166,7 @@ void Dedicated::measure() {
 bool Dedicated::fits(const NodeSet& nodes) const {
   if (rules_.bound() && !spare_.may_close(nodes)) return false;
   if (satisfied()) return true;
-  if (claim_) return claim_->pick(nodes).has_value();
+  if (claim_) return claim_->fits(nodes);
   if (!rules_.cpus.empty()) {
     return demand_.candidates == rules_.cpus && spare_.may_take(rules_.cpus) &&
            spare_.eligible().contains(supply_.held);

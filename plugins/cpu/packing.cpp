@@ -54,6 +54,7 @@ struct Room {
 std::vector<Core> cores_in(const Packer& packer, const CpuSet& pool) {
   std::vector<Core> cores;
   cores.reserve(pool.size());
+  const bool owned = pool.meets(packer.owners.at_least(1));
   for (const CpuId cpu : pool) {
     Core core{.first = cpu, .cache = packer.topology.cache_index(cpu)};
     bool seen = false;
@@ -62,7 +63,7 @@ std::vector<Core> cores_in(const Packer& packer, const CpuSet& pool) {
       if (!pool.contains(sibling)) continue;
       if ((seen = sibling < cpu); seen) break;
       ++core.threads;
-      core.owners += packer.owners_of(sibling);
+      if (owned) core.owners += packer.owners_of(sibling);
     }
     if (!seen) cores.push_back(core);
   }
@@ -71,7 +72,8 @@ std::vector<Core> cores_in(const Packer& packer, const CpuSet& pool) {
 
 // Drops the cores outside the fewest L3s that hold `count`, and of those the least wasteful.
 void keep_best_caches(const Packer& packer, std::vector<Core>& cores, std::int64_t count) {
-  std::ranges::stable_sort(cores, {}, &Core::cache);
+  if (!std::ranges::is_sorted(cores, {}, &Core::cache))
+    std::ranges::stable_sort(cores, {}, &Core::cache);
   std::vector<std::pair<std::size_t, Room>> rooms;
   for (const auto& core : cores) {
     if (rooms.empty() || rooms.back().first != core.cache) {
@@ -166,12 +168,13 @@ CpuSet Packer::pack(const CpuSet& pool, std::size_t count) const {
     return std::cmp_greater_equal(sum, count);
   };
 
+  const auto sets = find_node_sets(
+      topology,
+      {.eligible = topology.nodes_of(pool), .fits = fits, .room = room, .narrowest_only = true});
+  if (sets.size() == 1) return pack_within_nodes(*this, pool & topology.cpus_of(sets[0]), count);
   CpuSet best;
   std::pair<int, std::array<std::int64_t, 5>> lowest;
-  for (const auto& nodes : find_node_sets(topology, {.eligible = topology.nodes_of(pool),
-                                                     .fits = fits,
-                                                     .room = room,
-                                                     .narrowest_only = true})) {
+  for (const auto& nodes : sets) {
     const int span = topology.span(nodes);
     if (!best.empty() && span > lowest.first) continue;
     const CpuSet cpus = pack_within_nodes(*this, pool & topology.cpus_of(nodes), count);
