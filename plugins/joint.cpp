@@ -117,21 +117,38 @@ class Joint {
     return {};
   }
 
-  Result<> place_each(const std::vector<Container>& containers) {
-    std::optional<NodeSet> pod_nodes;
-    if (pod_.rules().topology_scope == TopologyScope::pod && requests_of(pod_, "").cpu->value > 0) {
-      const auto nodes = align("");
-      if (!nodes) return failure(nodes);
-      pod_nodes = *nodes;
+  Result<> place_each(std::vector<Container> containers) {
+    // The shared ones go first, so that the dedicated ones leave room for them.
+    const std::span dedicated{std::ranges::stable_partition(containers, [&](const Container& it) {
+      return class_of(pod_, it.name) != QosClass::dedicated;
+    })};
+    const auto shared = std::span{containers}.first(containers.size() - dedicated.size());
+    if (auto placed = place_all(shared, std::nullopt); !placed) return placed;
+    if (dedicated.empty() || pod_.rules().topology_scope == TopologyScope::container) {
+      return place_all(dedicated, std::nullopt);
     }
+    const auto nodes = align("");
+    if (!nodes) return failure(nodes);
+    if (auto placed = place_all(dedicated, *nodes); !placed) return placed;
+    if (!strict() || nodes->empty() || nodes->contains(pod_.nodes())) return {};
+    return refuse(Cause::alignment,
+                  "its containers do not all fit NUMA nodes {}, as topology policy {} demands",
+                  *nodes, pod_.rules().topology_policy);
+  }
+
+  Result<> place_all(std::span<const Container> containers, const std::optional<NodeSet>& given) {
     for (const auto& container : containers) {
-      const bool dedicated = class_of(pod_, container.name) == QosClass::dedicated;
-      if (auto placed = place(container.name, dedicated ? pod_nodes : std::nullopt); !placed) {
+      if (auto placed = place(container.name, given); !placed) {
         placed.error().message.insert(0, fmt::format("container {}: ", quote(container.name)));
         return placed;
       }
     }
     return {};
+  }
+
+  bool strict() const {
+    const auto policy = pod_.rules().topology_policy;
+    return policy == TopologyPolicy::restricted || policy == TopologyPolicy::single_numa_node;
   }
 
   Result<> place(std::string_view owner, const std::optional<NodeSet>& given) {
@@ -172,17 +189,15 @@ class Joint {
     }
 
     const auto policy = pod_.rules().topology_policy;
-    const bool strict =
-        policy == TopologyPolicy::restricted || policy == TopologyPolicy::single_numa_node;
     if (!merged) {
-      if (!strict && !pod_.rules().bound()) return {};
+      if (!strict() && !pod_.rules().bound()) return {};
       return refuse(Cause::alignment,
                     "its CPUs would fit nodes {} and its memory nodes {}, but no set of nodes "
                     "suits both; request less of either",
                     opinions.front().hints.front().nodes, opinions.back().hints.front().nodes);
     }
     const bool too_wide = policy == TopologyPolicy::single_numa_node && merged->nodes.size() > 1;
-    if (!too_wide && (!strict || merged->votes > 0)) return merged->nodes;
+    if (!too_wide && (!strict() || merged->votes > 0)) return merged->nodes;
     return refuse(Cause::alignment,
                   "the best place for it is on NUMA nodes {}, which topology policy {} does not "
                   "accept; request less, free some, or use best-effort",

@@ -34,11 +34,11 @@ Result<NodeSet> tied_nodes(const Policy& policy, const Ask& ask, const MemoryRoo
                            const NodeSet& hinted) {
   // Where the choice is ours, memory goes just where the CPUs are.
   const CpuGrant* cpus = ask.pod.cpu_grant(ask.owner);
-  if (!ask.rules().bound() && cpus != nullptr &&
-      (hinted.contains(cpus->nodes) || cpus->nodes.contains(hinted))) {
+  if (!ask.rules().bound() && cpus != nullptr) {
     Supply afresh = room.supply();
     afresh.eligible |= std::exchange(afresh.held, {});
     if (suits(ask, afresh, cpus->nodes)) return cpus->nodes;
+    return choose_nodes(policy, ask, room.supply(), hinted | cpus->nodes);
   }
   return choose_nodes(policy, ask, room.supply(), hinted);
 }

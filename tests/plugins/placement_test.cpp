@@ -94,6 +94,14 @@ TEST(TopologyScope, PodKeepsAllContainersOnOneNode) {
   }
 }
 
+TEST(TopologyScope, PodLeavesRoomForItsOwnSharedContainer) {
+  TestNode node{"pack:2 numa:1(memory=8GiB) core:4 pu:1"};
+  node.allocate(pod("svc", bound_shared(), 1), "1");
+  const auto rules = with(guaranteed(), &Rules::topology_scope, TopologyScope::pod);
+  ASSERT_EQ(node.apply(pod("app", rules, {container("main", 2), container("log", 2.5)})), "ok");
+  EXPECT_EQ(node.cpus("app") + " " + node.mems("app"), "4-5 1");
+}
+
 TEST(TopologyPolicy, DecidesWhatMaySpanNodes) {
   struct Case {
     TopologyPolicy policy;
