@@ -17,6 +17,14 @@ function(qrmd_tests name)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_BINARY_DIR} DISCOVERY_MODE PRE_TEST
     PROPERTIES TIMEOUT 300)
 endfunction()
+
+# Runs the program's tests that match the filter in the guest too, which has cgroup v2 and two NUMA
+# nodes. There, QRMD_GUEST is set in the environment.
+add_custom_target(guest_tests)
+function(qrmd_guest_tests name filter)
+  set_property(TARGET guest_tests APPEND PROPERTY COMMANDS "./${name} --gtest_filter='${filter}'")
+endfunction()
+
 file(RELATIVE_PATH SOURCE_DIR_FROM_BUILD ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -36,8 +36,8 @@ constexpr File burst_file{"cpu.cfs_burst_us", "cpu.max.burst"};
 constexpr File idle_file{"cpu.idle", "cpu.idle"};
 constexpr File weight_file{"cpu.shares", "cpu.weight"};
 constexpr File max_file{"memory.limit_in_bytes", "memory.max"};
-constexpr File high_file{"memory.soft_limit_in_bytes", "memory.high"};
-constexpr File swap_file{"", "memory.swap.max"};
+constexpr File high_file{"memory.high", "memory.high"};
+constexpr File swap_file{"memory.swap.max", "memory.swap.max"};
 
 std::optional<Values> read_bandwidth(const Cgroup& cgroup) {
   std::optional<std::int64_t> quota;

@@ -28,7 +28,7 @@ struct Control {
 extern const Control cpu_bandwidth;  // Quota, period and burst, in microseconds.
 extern const Control idle_class;     // 1, or else 0 and the weight, which the class overwrites.
 extern const Control hard_limit;     // These three are in bytes.
-extern const Control high_limit;     // On v1, the soft limit.
+extern const Control high_limit;     // v1 has neither of these two.
 extern const Control swap_limit;
 
 }  // namespace qrmd

@@ -93,7 +93,7 @@ void CgroupFiles::failed(const Cgroup& cgroup, std::string_view file, std::strin
   failures_.Add({{"file", std::string{file}}}).Increment();
   if (failing_.exchange(true)) return;
   auto note = fmt::format("{} of {}: {}", file, quote(cgroup.name.native()), why);
-  spdlog::warn("{}", note);
+  if (!readiness_.notes().contains(component)) spdlog::warn("{}", note);
   readiness_.degraded(component, std::move(note));
 }
 

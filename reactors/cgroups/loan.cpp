@@ -63,8 +63,12 @@ void Loan::set(const Values& wanted) {
     if (!note(std::nullopt)) return;
     const bool accepted = control_->write(*files_, cgroup_, now_, wanted);
     if (files_->dry_run()) return;
-    // A write that failed may have got part of the way.
-    now_ = accepted ? wanted : control_->read(cgroup_).value_or(now_);
+    const Values found = control_->read(cgroup_).value_or(wanted);
+    if (accepted && found == now_)
+      files_->failed(cgroup_, control_->name, "the write had no effect");
+    // A failed write may have got part of the way. After one that took, any other value is a later
+    // writer's, which the next look must not take for ours.
+    now_ = accepted && found != now_ ? wanted : found;
   }
   if (now_ != own_) {
     if (written_ != now_) note(now_);

@@ -27,6 +27,13 @@ TEST(WatchedPod, HasFinishedOnlyInATerminalPhase) {
   EXPECT_FALSE(leaving.finished);
 }
 
+TEST(WatchedPod, KnowsTheRuntimeIdsOfStartedContainers) {
+  const auto pod = watched(R"({"status": {
+      "initContainerStatuses": [{"name": "proxy", "containerID": "cri-o://1f3c"}],
+      "containerStatuses": [{"name": "app", "containerID": "containerd://9b2e"}, {"name": "late"}]}})");
+  EXPECT_EQ(pod.container_ids, (StringMap{{"app", "9b2e"}, {"proxy", "1f3c"}}));
+}
+
 TEST(WatchedPod, AMirrorStandsOnlyForTheStaticPodOfItsName) {
   const auto mirror =
       watched(R"({"metadata": {"annotations": {"kubernetes.io/config.mirror": "s"}}})");

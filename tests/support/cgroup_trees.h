@@ -26,7 +26,8 @@ class KernelCgroups {
  public:
   enum class Version : std::uint8_t { v1, v2 };
 
-  explicit KernelCgroups(Version version) {
+  explicit KernelCgroups(Version version, std::initializer_list<const char*> v1_controllers = {
+                                              "cpuacct", "memory", "pids"}) {
     namespace fs = std::filesystem;
     const fs::path host = "/sys/fs/cgroup";
     const fs::path name = links_.path().filename();
@@ -36,7 +37,7 @@ class KernelCgroups {
       return;
     }
     root_ = links_.path();
-    for (const char* controller : {"cpuacct", "memory", "pids"}) {
+    for (const char* controller : v1_controllers) {
       usable_ = fs::exists(host / controller / "tasks") && make(host / controller / name);
       if (!usable_) return;
       fs::create_directory_symlink(made_.back(), root_ / controller);
