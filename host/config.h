@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "reactors/cgroups/settings.h"
 #include "reactors/eviction/settings.h"
 #include "reactors/kubernetes_settings.h"
 #include "state/machine.h"
@@ -43,6 +44,8 @@ struct Config {
 
   std::filesystem::path cgroup_root;  // Empty means this machine's, or none under `topology`.
   bool dry_run = false;
+  bool write_under_topology = false;
+  CgroupSettings cgroups;
 };
 
 // Where the pods' cgroups can be read. Empty where they cannot.

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "host/advisor/advisors.h"
+#include "host/cgroups.h"
 #include "host/eviction/eviction.h"
 #include "host/http_server.h"
 #include "host/kubernetes.h"
@@ -31,6 +32,7 @@ std::expected<void, std::string> serve(const Config& config,
                                        const std::shared_ptr<const Machine>& machine) {
   prometheus::Registry registry;
   Readiness readiness;
+  ThrottleOverlay throttles;
 
   const auto started = Supervisor::start(machine, hosted_policies(), config.state_dir);
   if (!started) return failure(started);
@@ -40,6 +42,10 @@ std::expected<void, std::string> serve(const Config& config,
 
   const auto kubernetes = start_kubernetes(config, supervisor, registry, readiness);
   if (!kubernetes) return failure(kubernetes);
+
+  const auto cgroups =
+      start_cgroup_writer(config, supervisor, throttles, kubernetes->get(), registry, readiness);
+  if (!cgroups) return failure(cgroups);
 
   std::atomic<bool> doors_open = false;
   const auto http = HttpServer::start(
@@ -53,16 +59,16 @@ std::expected<void, std::string> serve(const Config& config,
         }}});
   if (!http) return failure(http);
 
-  const auto advisors = Advisors::start({config, supervisor, registry, readiness});
+  const auto advisors = Advisors::start({config, supervisor, registry, readiness, cgroups->get()});
   if (!advisors) return failure(advisors);
 
-  const auto evictor =
-      Eviction::start({config, supervisor, registry, readiness, kubernetes->get()});
+  const auto evictor = Eviction::start(
+      {config, supervisor, registry, readiness, kubernetes->get(), nullptr, cgroups->get()});
   if (!evictor) return failure(evictor);
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.
   const auto open_door = [&](Resource resource) {
-    return qrm::open_door(config.plugin_dir, resource, supervisor, registry, readiness);
+    return qrm::open_door(config.plugin_dir, resource, supervisor, throttles, registry, readiness);
   };
   const auto cpu_door = open_door(Resource::cpu);
   if (!cpu_door) return failure(cpu_door);

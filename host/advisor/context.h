@@ -10,12 +10,15 @@ class Registry;
 
 namespace qrmd {
 
+class CgroupWriter;
+
 // What every advisor works with. All of it outlives them.
 struct AdvisorContext {
   const Config& config;
   Dispatcher& dispatcher;
   prometheus::Registry& registry;
   Readiness& readiness;
+  CgroupWriter* cgroups = nullptr;  // Null where none are written.
 };
 
 }  // namespace qrmd

@@ -3,18 +3,11 @@
 #include <prometheus/registry.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-
-#include "host/advisor/protocol.h"
+#include "reactors/cgroups/writer.h"
 
 namespace qrmd {
 namespace {
 
-// Other names share one label, so that an advisor cannot add series without end.
-constexpr auto katalyst_knobs = std::to_array<std::string_view>(
-    {"cgroup_config", memory_limit_knob, "memory_high", "drop_cache", "memory_offloading",
-     "dying_memcg_reclaim", "swap_max", "balance_numa_memory", "cpuset_mems",
-     "reclaimed_memory_size"});
 constexpr std::size_t most_logged_knobs = 64;
 
 auto& counters(const AdvisorContext& context, const char* name, const char* help) {
@@ -69,7 +62,7 @@ bool AdviceIntake::take(Result<AdvisorReply> reply) {
     return false;
   }
   expiry_ = Clock::now() + context_.config.advisor_expiry;
-  for (const auto& knob : reply->unapplied_knobs) count_unapplied(knob);
+  apply(std::move(reply->knobs));
   if (!std::exchange(note_, {}).empty()) {
     spdlog::info("{}: advice accepted", component_);
     context_.readiness.recovered(component_);
@@ -89,6 +82,9 @@ std::optional<AdviceIntake::Clock::time_point> AdviceIntake::expire_if_due() {
   if (!context_.dispatcher.ask(Expire{resource_, from_})) {
     return expiry_ = Clock::now() + std::chrono::seconds{1};
   }
+  if (context_.cgroups != nullptr && from_ == Advisor::external) {
+    context_.cgroups->withdraw_advice(resource_);
+  }
   spdlog::warn("{}: its advice has expired", component_);
   if (note_.empty()) note("the advisor has fallen silent");
   expired_.Increment();
@@ -101,15 +97,29 @@ void AdviceIntake::note(const std::string& why) {
   context_.readiness.degraded(component_, why);
 }
 
-void AdviceIntake::count_unapplied(const std::string& knob) {
-  const bool known = std::ranges::count(katalyst_knobs, knob) > 0;
+void AdviceIntake::apply(ReadKnobs knobs) {
+  if (context_.cgroups != nullptr && !context_.config.dry_run) {
+    for (const auto& knob : context_.cgroups->advise(knobs.settings)) count_unapplied(knob);
+  } else {
+    for (const auto& setting : knobs.settings) {
+      count_unapplied({std::string{to_string(setting.knob)}, Obstacle::read_only,
+                       "no cgroup is written in a dry run, or under --topology"});
+    }
+  }
+  for (const auto& knob : knobs.rejected) count_unapplied(knob);
+}
+
+void AdviceIntake::count_unapplied(const RejectedKnob& knob) {
+  // Other names share one label, so that an advisor cannot add series without end.
+  const auto known = from_name<Knob>(knob.name);
+  const std::string label{known ? to_string(*known) : "unknown"};
+  const std::string reason{to_string(knob.obstacle)};
   unapplied_
-      .Add({{"resource", std::string{to_string(resource_)}}, {"knob", known ? knob : "unknown"}})
+      .Add({{"resource", std::string{to_string(resource_)}}, {"knob", label}, {"reason", reason}})
       .Increment();
   if ((known || logged_knobs_.size() < most_logged_knobs) &&
-      logged_knobs_.insert(quote(knob)).second) {
-    spdlog::warn("{}: knob {} is not applied: {}", component_, quote(knob),
-                 known ? "qrmd does not act on it" : "it is unknown");
+      logged_knobs_.insert((known ? label : quote(knob.name)) + reason).second) {
+    spdlog::warn("{}: knob {} is not applied: {}", component_, quote(knob.name), knob.why);
   }
 }
 

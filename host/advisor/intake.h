@@ -32,7 +32,8 @@ class AdviceIntake {
 
  private:
   void note(const std::string& why);
-  void count_unapplied(const std::string& knob);
+  void apply(ReadKnobs knobs);
+  void count_unapplied(const RejectedKnob& knob);
 
   AdvisorContext context_;
   Advisor from_;

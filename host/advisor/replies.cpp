@@ -158,16 +158,18 @@ Result<std::optional<ByNode<Unit>>> read_figures(std::string_view knob, const st
   return figures;
 }
 
-// Of the knobs for cgroups and the machine, qrmd applies headroom.
+// Of the knobs for cgroups and the machine, headroom is for the ledger.
 template <class Unit>
 Result<std::optional<ByNode<Unit>>> read_headroom(
-    const google::protobuf::RepeatedPtrField<advisorsvc::Knobs>& groups, std::string_view knob,
-    ParseAmount<Unit> parse, const Topology& topology, std::vector<std::string>& unapplied) {
+    const google::protobuf::RepeatedPtrField<advisorsvc::Knobs>& groups, Resource resource,
+    ParseAmount<Unit> parse, const Topology& topology, ReadKnobs& others) {
+  const std::string_view knob =
+      resource == Resource::cpu ? cpu_headroom_knob : memory_headroom_knob;
   Result<std::optional<ByNode<Unit>>> headroom;
   for (const auto& group : groups) {
     for (const auto& [name, value] : group.values().by_name()) {
       if (name != knob) {
-        unapplied.push_back(name);
+        others.add(name, value, group.cgroup_path(), resource, topology);
         continue;
       }
       headroom = read_figures(knob, value, parse, topology);
@@ -178,10 +180,12 @@ Result<std::optional<ByNode<Unit>>> read_headroom(
 }
 
 Result<> read_container_knobs(const ContainerId& id, const advisorsvc::Knobs& knobs,
-                              MemoryAdvice& advice, std::vector<std::string>& unapplied) {
+                              const Topology& topology, MemoryAdvice& advice, ReadKnobs& others) {
+  decltype(KnobSetting::target) target = id;
+  if (!knobs.cgroup_path().empty()) target = knobs.cgroup_path();
   for (const auto& [name, value] : knobs.values().by_name()) {
     if (name != memory_limit_knob || !knobs.cgroup_path().empty()) {
-      unapplied.push_back(name);
+      others.add(name, value, target, Resource::memory, topology);
       continue;
     }
     const Bytes limit{to_number(value).value_or(0)};
@@ -197,9 +201,9 @@ Result<> read_container_knobs(const ContainerId& id, const advisorsvc::Knobs& kn
 }  // namespace
 
 Result<AdvisorReply> read_reply(const cpuadvisor::Advice& reply, const Snapshot& snapshot) {
-  std::vector<std::string> unapplied;
+  ReadKnobs others;
   auto headroom =
-      read_headroom(reply.knobs(), cpu_headroom_knob, parse_cpu, snapshot.topology(), unapplied);
+      read_headroom(reply.knobs(), Resource::cpu, parse_cpu, snapshot.topology(), others);
   if (!headroom) return failure(headroom);
   CpuAdvice advice{.headroom = std::move(*headroom)};
   if (!reply.owners().empty()) {
@@ -207,22 +211,23 @@ Result<AdvisorReply> read_reply(const cpuadvisor::Advice& reply, const Snapshot&
     if (!layout) return failure(layout);
     advice.layout = std::move(*layout);
   }
-  return AdvisorReply{std::move(advice), std::move(unapplied)};
+  return AdvisorReply{std::move(advice), std::move(others)};
 }
 
 Result<AdvisorReply> read_reply(const advisorsvc::Advice& reply, const Snapshot& snapshot) {
-  std::vector<std::string> unapplied;
-  auto headroom = read_headroom(reply.knobs(), memory_headroom_knob, parse_bytes,
-                                snapshot.topology(), unapplied);
+  ReadKnobs others;
+  auto headroom =
+      read_headroom(reply.knobs(), Resource::memory, parse_bytes, snapshot.topology(), others);
   if (!headroom) return failure(headroom);
   MemoryAdvice advice{.headroom = std::move(*headroom)};
   for (const auto& [uid, pod] : reply.pods()) {
     for (const auto& [name, knobs] : pod.containers()) {
-      const auto read = read_container_knobs({{uid}, name}, knobs, advice, unapplied);
+      const auto read =
+          read_container_knobs({{uid}, name}, knobs, snapshot.topology(), advice, others);
       if (!read) return failure(read);
     }
   }
-  return AdvisorReply{std::move(advice), std::move(unapplied)};
+  return AdvisorReply{std::move(advice), std::move(others)};
 }
 
 }  // namespace qrmd

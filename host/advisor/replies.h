@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "host/advisor/knobs.h"
 #include "state/refusal.h"
 #include "state/request.h"
 #include "state/snapshot.h"
@@ -21,13 +22,12 @@ namespace qrmd {
 
 struct AdvisorReply {
   Request advice;
-  std::vector<std::string> unapplied_knobs;  // Their names, once for each time given.
+  ReadKnobs knobs;
 };
 
 constexpr std::size_t most_advised_pools = 1024;
 constexpr std::size_t most_blocks = 4 * CpuSet::limit;
 constexpr std::size_t longest_pool_name = 253;
-constexpr std::size_t longest_knob_value = 64 << 10;
 
 Result<AdvisorReply> read_reply(const cpuadvisor::Advice& reply, const Snapshot& snapshot);
 Result<AdvisorReply> read_reply(const advisorsvc::Advice& reply, const Snapshot& snapshot);

@@ -99,7 +99,7 @@ void AllocationWriter::write_all(wire::NodeAllocations& node) {
 void AllocationWriter::write_cpus(const Pod& pod, std::string_view container,
                                   wire::Allocation& allocation) {
   const CpuGrant& grant = *pod.cpu_grant(container);
-  const CpuSet cpus = *cpus_of(snapshot_, pod, container);
+  const CpuSet cpus = *cpus_now(snapshot_, *throttles_, pod, container);
   const MilliCpu request =
       container.empty() ? grant.request : *pod.container(container)->requests.cpu;
   const double unit = grant.qos == QosClass::reclaimed ? 1 : 1000;

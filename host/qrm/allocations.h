@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "state/snapshot.h"
+#include "state/throttles.h"
 
 namespace qrmd::qrm {
 
@@ -20,8 +20,8 @@ void write_hint(const NodeSet& nodes, bool preferred, wire::Hint& hint);
 // said, so both are written here. The snapshot must outlive the writer.
 class AllocationWriter {
  public:
-  AllocationWriter(const Snapshot& snapshot, Resource resource)
-      : snapshot_(snapshot), resource_(resource) {}
+  AllocationWriter(const Snapshot& snapshot, ThrottlesPtr throttles, Resource resource)
+      : snapshot_(snapshot), throttles_(std::move(throttles)), resource_(resource) {}
 
   // No container's name stands for the whole pod.
   bool holds(const Pod& pod, std::string_view container) const;
@@ -35,6 +35,7 @@ class AllocationWriter {
   const std::string& pool_list(const CpuSet& cpus);
 
   const Snapshot& snapshot_;
+  ThrottlesPtr throttles_;
   Resource resource_;
   std::vector<std::pair<CpuSet, std::string>> pool_lists_;  // Many containers share a few pools.
 };

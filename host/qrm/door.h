@@ -7,6 +7,7 @@
 #include "host/rpc/server.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"
+#include "state/throttles.h"
 
 namespace prometheus {
 class Registry;
@@ -15,9 +16,9 @@ class Registry;
 namespace qrmd::qrm {
 
 // Serves one resource on its socket in a kubelet's plugin folder, until the server is destroyed.
-// The registry must outlive the dispatcher.
+// The registry and the throttles must outlive the dispatcher.
 std::expected<std::unique_ptr<rpc::Server>, std::string> open_door(
     const std::filesystem::path& plugin_dir, Resource resource, Dispatcher& dispatcher,
-    prometheus::Registry& registry, Readiness& readiness);
+    const ThrottleOverlay& throttles, prometheus::Registry& registry, Readiness& readiness);
 
 }  // namespace qrmd::qrm

@@ -59,6 +59,7 @@ Reply reply_to(const Wire& request, Resource resource) {
 struct Service {
   Resource resource;
   Dispatcher* dispatcher;
+  const ThrottleOverlay* throttles;
 
   // Fails the call where the request cannot be read.
   template <class Wire>
@@ -106,14 +107,14 @@ struct Service {
       call->reply(head);
       return;
     }
-    auto answer = [call, reply = std::move(head), granted = resource,
+    auto answer = [call, reply = std::move(head), granted = resource, overlay = throttles,
                    id = ContainerId{asked->intent.pod.uid, asked->intent.container.name}](
                       const Result<SnapshotPtr>& ledger) mutable {
       if (!ledger) {
         fail(call, ledger.error());
         return;
       }
-      AllocationWriter writer{**ledger, granted};
+      AllocationWriter writer{**ledger, overlay->get(), granted};
       const Pod* pod = (*ledger)->pods().find(id.pod);
       if (pod != nullptr && writer.holds(*pod, id.name)) {
         writer.write(*pod, id.name, *reply.mutable_allocation_result());
@@ -140,7 +141,7 @@ struct Service {
   void reconcile(const wire::Empty& /*request*/, const CallPtr& call) const {
     google::protobuf::Arena arena;
     auto& reply = *google::protobuf::Arena::CreateMessage<wire::NodeAllocations>(&arena);
-    AllocationWriter{*dispatcher->snapshot(), resource}.write_all(reply);
+    AllocationWriter{*dispatcher->snapshot(), throttles->get(), resource}.write_all(reply);
     call->reply(reply);
   }
 
@@ -182,10 +183,10 @@ rpc::Handler timed(rpc::Handler handler, prometheus::Histogram& seconds) {
 }  // namespace
 
 rpc::Methods plugin_service(Resource resource, Dispatcher& dispatcher,
-                            prometheus::Registry& registry) {
+                            const ThrottleOverlay& throttles, prometheus::Registry& registry) {
   using wire::ContainerRequest;
   using wire::PodRequest;
-  const Service service{resource, &dispatcher};
+  const Service service{resource, &dispatcher, &throttles};
   const std::map<std::string, rpc::Handler> handlers{
       {"GetResourcePluginOptions", tell_options},
       {"GetTopologyHints",

@@ -2,6 +2,7 @@
 
 #include "host/rpc/server.h"
 #include "state/dispatcher.h"
+#include "state/throttles.h"
 
 namespace prometheus {
 class Registry;
@@ -12,6 +13,6 @@ namespace qrmd::qrm {
 // Every method of the ResourcePlugin service, for one resource. The registry must outlive the
 // dispatcher, which may hold calls that are being timed.
 rpc::Methods plugin_service(Resource resource, Dispatcher& dispatcher,
-                            prometheus::Registry& registry);
+                            const ThrottleOverlay& throttles, prometheus::Registry& registry);
 
 }  // namespace qrmd::qrm

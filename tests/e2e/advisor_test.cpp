@@ -146,13 +146,15 @@ TEST_P(ExternalAdvisor, AKnobIsAppliedOrElseCountedAndLoggedOnce) {
       .container_knobs = {
           {{{"job"}, "main"},
            {{memory_limit_knob, "536870912"}, {"drop_cache", "true"}, {"x\n", ""}}}}};
-  const auto unapplied = [&](std::string_view knob) {
-    return metric(
-        fmt::format(R"(qrmd_advice_knobs_not_applied_total{{knob="{}",resource="memory"}})", knob));
+  const auto unapplied = [&](std::string_view knob, std::string_view reason) {
+    return metric(fmt::format(
+        R"(qrmd_advice_knobs_not_applied_total{{knob="{}",reason="{}",resource="memory"}})", knob,
+        reason));
   };
   ASSERT_TRUE(advisor->give(script) && advisor->give(script));
-  EXPECT_TRUE(
-      eventually([&] { return unapplied("drop_cache") >= 2 && unapplied("unknown") >= 2; }));
+  EXPECT_TRUE(eventually([&] {
+    return unapplied("drop_cache", "read-only") >= 2 && unapplied("unknown", "unknown") >= 2;
+  }));
   EXPECT_EQ(now("job").memory_limit, mib(512));
   const std::string log = daemon.process().output();
   EXPECT_THAT(log, HasSubstr(R"(knob "x\x0a" is not applied)"));

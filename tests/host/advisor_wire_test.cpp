@@ -241,8 +241,11 @@ TEST_F(AdvisorWire, EveryMemoryKnobIsAppliedOrNamedAsNotApplied) {
   const auto& advice = std::get<MemoryAdvice>(reply.advice);
   EXPECT_EQ(advice.headroom, (ByNode<Bytes>{{node1, gib(4)}}));
   EXPECT_THAT(advice.limits, ElementsAre(Pair(ContainerId{{"job"}, "app"}, gib(1))));
-  EXPECT_THAT(reply.unapplied_knobs,
-              UnorderedElementsAre("drop_cache", "new_idea", memory_limit_knob));
+  EXPECT_THAT(
+      reply.knobs.settings,
+      UnorderedElementsAre(testing::Field(&KnobSetting::knob, Knob::drop_cache),
+                           testing::Field(&KnobSetting::knob, Knob::memory_limit_in_bytes)));
+  EXPECT_THAT(reply.knobs.rejected, ElementsAre(testing::Field(&RejectedKnob::name, "new_idea")));
 
   for (const char* bad : {"", "0", "-1", "lots", "99999999999999999999"}) {
     knob(&app, memory_limit_knob, bad);

@@ -1,0 +1,47 @@
+#include "host/cgroups.h"
+
+#include <spdlog/spdlog.h>
+
+#include "metrics/kernel_file.h"
+#include "reactors/kubernetes/pod_watch.h"
+#include "reactors/kubernetes_link.h"
+
+namespace qrmd {
+namespace {
+
+// A kubelet notes its own CPU policy beside its plugin folder.
+bool kubelet_pins(const Config& config) {
+  const auto state = read_kernel_file(config.plugin_dir / ".." / "cpu_manager_state");
+  return state && state->contains(R"("policyName":"static")");
+}
+
+}  // namespace
+
+std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
+    const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
+    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness) {
+  if (!config.topology.empty() && !config.write_under_topology) return nullptr;
+  if (!config.topology.empty() && config.cgroup_root.empty()) {
+    return std::unexpected("cgroup.writeUnderTopology needs --cgroup-root too");
+  }
+  CgroupWriter::Options options{
+      .root = visible_cgroup_root(config), .settings = config.cgroups, .dry_run = config.dry_run};
+  if (options.settings.cpusets && kubelet_pins(config)) {
+    options.settings.cpusets = false;
+    const auto* why =
+        "the kubelet's static CPU policy writes cpusets too, so qrmd writes none; set its "
+        "cpuManagerPolicy to none, and restart both";
+    spdlog::warn("cpusets: {}", why);
+    readiness.degraded("cpusets", why);
+  }
+  if (kubernetes != nullptr) {
+    options.container_ids = [&pods = kubernetes->pods()](const PodIntent& pod) {
+      const auto watched = pods.find(pod);
+      return watched ? watched->container_ids : StringMap{};
+    };
+  }
+  if (config.dry_run) spdlog::info("this is a dry run, so no cgroup is written");
+  return CgroupWriter::start(std::move(options), dispatcher, overlay, registry, readiness);
+}
+
+}  // namespace qrmd

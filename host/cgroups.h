@@ -1,0 +1,15 @@
+#pragma once
+
+#include "host/config.h"
+#include "reactors/cgroups/writer.h"
+
+namespace qrmd {
+
+class KubernetesLink;
+
+// Null where the configuration describes another machine. `kubernetes` may be null.
+std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
+    const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
+    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness);
+
+}  // namespace qrmd
