@@ -6,7 +6,7 @@
 namespace qrmd {
 
 Milliseconds jittered(Milliseconds duration) {
-  thread_local std::minstd_rand random{std::random_device{}()};
+  static thread_local std::minstd_rand random{std::random_device{}()};
   return Milliseconds{
       std::uniform_int_distribution{duration.count() / 2, duration.count()}(random)};
 }

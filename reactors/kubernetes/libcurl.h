@@ -21,6 +21,7 @@ struct Libcurl {
   // The OpenSSL flavour, since gRPC has mapped OpenSSL already.
   void* library = dlopen("libcurl.so.4", RTLD_LAZY);
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define QRMD_CURL(name) decltype(curl_##name)* name = find<decltype(curl_##name)>("curl_" #name)
   QRMD_CURL(easy_cleanup);
   QRMD_CURL(easy_escape);

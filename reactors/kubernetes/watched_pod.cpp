@@ -55,7 +55,7 @@ void read_containers(const Json& spec, const StringMap& annotations, WatchedPod&
   const Json& apps = member(spec, "containers");
   const auto named = lookup(annotations, "kubernetes.io/main-container-name").value_or("");
   const auto is_named = [&](const Json& object) { return member(object, "name") == named; };
-  const bool has_named = std::any_of(apps.begin(), apps.end(), is_named);
+  const bool has_named = std::ranges::any_of(apps, is_named);
   index = 0;
   for (const Json& object : apps) {
     const bool main = has_named ? is_named(object) : index == 0;

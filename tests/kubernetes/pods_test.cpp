@@ -99,7 +99,6 @@ TEST_F(Pods, APodThatTheWatchHasNotShownIsSafeDuringItsGrace) {
   const TestPod early = local({"early", "shared", 1});
   admit(early);
   start();
-  ASSERT_TRUE(watching());
   catch_up();
   EXPECT_TRUE(holds(early));
 }

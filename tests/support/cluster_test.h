@@ -72,6 +72,7 @@ class ClusterTest : public DaemonTest {
   }
   // Returns once the daemon has acted on everything that the API server has been told so far.
   void catch_up() {
+    ASSERT_TRUE(watching());
     const TestPod marker = run({"marker", "shared", 0.1, mib(1)});
     erase(marker);
     ASSERT_TRUE(freed(marker));
