@@ -19,12 +19,6 @@ Label node_label(std::optional<NumaId> node) {
 
 Label class_label(QosClass qos) { return {"qos", std::string{to_string(qos)}}; }
 
-// The format escapes quotes and line ends, but would pass a terminal's escapes through.
-std::string plain(std::string_view name) {
-  const auto printable = [](char byte) { return byte >= ' ' && byte <= '~'; };
-  return std::ranges::all_of(name, printable) ? std::string{name} : quote(name);
-}
-
 MilliCpu count(const CpuSet& cpus) { return whole_cpus(cpus.size()); }
 
 void add_nodes(const Snapshot& snapshot, Families& families) {
@@ -112,7 +106,7 @@ void add_pools(const Snapshot& snapshot, Families& families) {
   GaugeSeries sizes{"qrmd_pool_cpus", "The CPUs of a pool."};
   GaugeSeries requests{"qrmd_pool_requested_cpus", "What the pods of a shared pool request."};
   const auto labels = [](std::string_view name, std::optional<NumaId> node) {
-    return Labels{{"pool", plain(name)}, node_label(node)};
+    return Labels{{"pool", label_text(name)}, node_label(node)};
   };
   sizes.add(labels(reserve_pool, {}), count(snapshot.settings().reserved_cpus));
   sizes.add(labels(reclaim_pool, {}), count(reclaim_cpus(snapshot)));
@@ -145,10 +139,10 @@ void add_containers(const Snapshot& snapshot, Families& families) {
   snapshot.pods().for_each([&](const Pod& pod) {
     for (const Container& container : pod.containers) {
       const auto labels = [&](QosClass qos, Label placement) {
-        return Labels{{"namespace", plain(pod.intent.name_space)},
-                      {"pod", plain(pod.intent.name)},
-                      {"uid", plain(pod.intent.uid.text)},
-                      {"container", plain(container.name)},
+        return Labels{{"namespace", label_text(pod.intent.name_space)},
+                      {"pod", label_text(pod.intent.name)},
+                      {"uid", label_text(pod.intent.uid.text)},
+                      {"container", label_text(container.name)},
                       class_label(qos),
                       std::move(placement)};
       };

@@ -33,7 +33,7 @@ Exporter::Exporter(Dispatcher& dispatcher, prometheus::Registry& registry,
   dispatcher_.observe(*this);
 }
 
-std::string Exporter::scrape() const {
+std::string Exporter::scrape(const prometheus::Collectable* more) const {
   auto families = allocation_series(*dispatcher_.snapshot());
   GaugeSeries degraded{"qrmd_degraded", "1 for each part that qrmd is doing without."};
   for (const auto& [component, why] : readiness_.notes()) {
@@ -41,6 +41,7 @@ std::string Exporter::scrape() const {
   }
   degraded.move_to(families);
   std::ranges::move(registry_.Collect(), std::back_inserter(families));
+  if (more != nullptr) std::ranges::move(more->Collect(), std::back_inserter(families));
   return prometheus::TextSerializer{}.Serialize(families);
 }
 

@@ -27,7 +27,8 @@ class Exporter final : private Observer {
   Exporter& operator=(const Exporter&) = delete;
   ~Exporter() override { dispatcher_.forget(*this); }
 
-  std::string scrape() const;
+  // `more` adds series that are derived at each scrape. It may be null.
+  std::string scrape(const prometheus::Collectable* more = nullptr) const;
 
  private:
   void refused(const PodIntent& pod, const Refusal& refusal) override;

@@ -2,6 +2,7 @@
 
 #include <prometheus/metric_family.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,12 @@
 namespace qrmd {
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+// The format escapes quotes and line ends, but would pass a terminal's escapes through.
+inline std::string label_text(std::string_view name) {
+  const auto printable = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  return std::ranges::all_of(name, printable) ? std::string{name} : quote(name);
+}
 
 // The series of one gauge, as they are at the moment of a scrape.
 class GaugeSeries {

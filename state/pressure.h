@@ -29,7 +29,8 @@ struct Pressure {
   PodUid victim;
   std::vector<PodUid> offenders;  // Reclaimed pods. Empty where none can be named.
   NumaId node{};
-  CpuSet cpus;  // Where it stalled: the CPUs of one L3, or of the node.
+  CpuSet cpus;       // Where it stalled: the CPUs of one L3, or of the node.
+  CpuSet contested;  // Those of them that it was kept from, where that is known.
   std::chrono::nanoseconds stalled{};
   Moment onset;  // When the stall began.
 };
