@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "metrics/pressure/settings.h"
 #include "reactors/cgroups/settings.h"
 #include "reactors/eviction/settings.h"
 #include "reactors/kubernetes_settings.h"
@@ -46,6 +47,10 @@ struct Config {
   bool dry_run = false;
   bool write_under_topology = false;
   CgroupSettings cgroups;
+
+  SensorKind sensor = SensorKind::ebpf;
+  bool sense_under_topology = false;
+  Thresholds thresholds;
 };
 
 // Where the pods' cgroups can be read. Empty where they cannot.

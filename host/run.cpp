@@ -10,6 +10,7 @@
 #include "host/http_server.h"
 #include "host/kubernetes.h"
 #include "host/policies.h"
+#include "host/protection.h"
 #include "host/qrm/door.h"
 #include "host/stop_signals.h"
 #include "host/supervisor.h"
@@ -33,6 +34,7 @@ std::expected<void, std::string> serve(const Config& config,
   prometheus::Registry registry;
   Readiness readiness;
   ThrottleOverlay throttles;
+  PressureBoard pressure;
 
   const auto started = Supervisor::start(machine, hosted_policies(), config.state_dir);
   if (!started) return failure(started);
@@ -46,24 +48,29 @@ std::expected<void, std::string> serve(const Config& config,
   const auto cgroups =
       start_cgroup_writer(config, supervisor, throttles, kubernetes->get(), registry, readiness);
   if (!cgroups) return failure(cgroups);
+  const auto suppressor =
+      *cgroups ? start_protection(config, {supervisor, **cgroups, pressure, registry, readiness})
+               : nullptr;
 
   std::atomic<bool> doors_open = false;
   const auto http = HttpServer::start(
-      config.http_address,
-      {{"/metrics",
-        [&] { return Page{exporter.scrape(), 200, "text/plain; version=0.0.4; charset=utf-8"}; }},
-       {"/healthz", [] { return Page{"ok\n"}; }},
-       {"/readyz", [&] {
-          return doors_open ? readiness_page(supervisor, readiness)
-                            : Page{"not ready: the sockets are closed\n", 503};
-        }}});
+      config.http_address, {{"/metrics",
+                             [&] {
+                               return Page{exporter.scrape(suppressor.get()), 200,
+                                           "text/plain; version=0.0.4; charset=utf-8"};
+                             }},
+                            {"/healthz", [] { return Page{"ok\n"}; }},
+                            {"/readyz", [&] {
+                               return doors_open ? readiness_page(supervisor, readiness)
+                                                 : Page{"not ready: the sockets are closed\n", 503};
+                             }}});
   if (!http) return failure(http);
 
   const auto advisors = Advisors::start({config, supervisor, registry, readiness, cgroups->get()});
   if (!advisors) return failure(advisors);
 
   const auto evictor = Eviction::start(
-      {config, supervisor, registry, readiness, kubernetes->get(), nullptr, cgroups->get()});
+      {config, supervisor, registry, readiness, kubernetes->get(), &pressure, cgroups->get()});
   if (!evictor) return failure(evictor);
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.

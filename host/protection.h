@@ -1,0 +1,13 @@
+#pragma once
+
+#include "host/config.h"
+#include "reactors/suppression/suppressor.h"
+
+namespace qrmd {
+
+// Starts the suppressor on the best sensor that the kernel allows, and notes any lesser one for
+// /readyz. Null where there is none, or none is wanted.
+std::unique_ptr<Suppressor> start_protection(const Config& config,
+                                             const Suppressor::Context& context);
+
+}  // namespace qrmd

@@ -1,0 +1,2 @@
+qrmd_tests(protection_tests qrmd_host)
+add_dependencies(protection_tests qrmd)
