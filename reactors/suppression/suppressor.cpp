@@ -139,8 +139,8 @@ void Suppressor::react(const Snapshot& snapshot, const std::vector<Pressure>& pr
   for (const Pressure& pressure : pressures) note(snapshot, pressure);
   for (const Pressure* pressure : answered) {
     reaction_.Observe(std::chrono::duration<double>{written - pressure->onset}.count());
-    if (written < last_logged_ + log_gap) continue;
-    last_logged_ = written;
+    if (written < next_log_) continue;
+    next_log_ = written + log_gap;
     spdlog::info("holding back {}: {} waited {} µs behind it on CPUs {}",
                  name_of(snapshot, pressure->offenders.front()),
                  name_of(snapshot, pressure->victim), pressure->stalled / 1us, pressure->cpus);

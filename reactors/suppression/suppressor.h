@@ -49,7 +49,7 @@ class Suppressor final : public prometheus::Collectable, private Observer {
   prometheus::Histogram& reaction_;
   SuppressionController controller_;
   Throttles throttles_;
-  Moment last_logged_;
+  Moment next_log_;
 
   Descriptor bell_;
   std::atomic<bool> pods_changed_ = true;
