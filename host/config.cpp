@@ -25,7 +25,7 @@ std::string list_text(const Yaml& value) {
 
 class FileReader {
  public:
-  explicit FileReader(Config& config) : config_(config) {}
+  FileReader(Config& config, std::string file) : config_(config), file_(std::move(file)) {}
 
   void read(const Yaml& section, const std::string& prefix) {
     for (const auto& entry : section.entries()) {
@@ -67,12 +67,28 @@ class FileReader {
     if (several && !key.field.takes_list) fail("it takes a single value");
     const auto done = key.field.set(config_, several ? list_text(entry.value) : entry.value.text());
     if (!done) fail(done.error());
+    config_.origins[std::string{key.name}] = fmt::format("{}:{}: {}", file_, entry.line, key.name);
   }
 
   Config& config_;
+  std::string file_;
   std::vector<ConfigKey> keys_ = config_keys();
   std::map<std::string_view, int> lines_;
 };
+
+std::unexpected<std::string> blame(const Config& config, std::string_view key, std::string why) {
+  const auto origin = config.origins.find(key);
+  if (origin != config.origins.end()) why.insert(0, origin->second + ": ");
+  return std::unexpected(std::move(why));
+}
+
+// The first of the keys that the topology cannot take.
+std::string_view unfit_key(const Topology& topology, const Settings& settings) {
+  if (!Machine::make(topology, {.reserved_cpus = settings.reserved_cpus})) return "cpu.reserved";
+  const bool memory_fits =
+      Machine::make(topology, {.reserved_memory = settings.reserved_memory}).has_value();
+  return memory_fits ? "cpu.system" : "memory.reserved";
+}
 
 Parsed<CpuSet> isolated_cpus() {
   std::string list;
@@ -104,7 +120,7 @@ void add_config_flags(CLI::App& command, FlagSet set, ConfigSources& sources) {
 std::expected<Config, std::string> load_config(const ConfigSources& sources) {
   Config config;
   if (!sources.file.empty()) {
-    FileReader reader{config};
+    FileReader reader{config, display_name(sources.file)};
     const auto read = read_yaml(sources.file, [&](const Yaml& root) { reader.read(root, ""); });
     if (!read) return failure(read);
   }
@@ -113,25 +129,26 @@ std::expected<Config, std::string> load_config(const ConfigSources& sources) {
     if (given == sources.flags.end()) continue;
     const auto done = key.field.set(config, given->second);
     if (!done) return std::unexpected(fmt::format("{}: {}", given->first, done.error()));
+    config.origins[std::string{key.name}] = given->first;
   }
   const auto sound =
       check_policy_options(config.settings.static_options, config.settings.topology_policy);
-  if (!sound) {
-    return std::unexpected(fmt::format("{}: cpu.policyOptions: {}", sources.file, sound.error()));
-  }
+  if (!sound) return blame(config, "cpu.policyOptions", sound.error());
   return config;
 }
 
 std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config) {
   auto topology = Topology::load(config.topology);
-  if (!topology) return failure(topology);
+  if (!topology) return blame(config, "topology", topology.error());
   Settings settings = config.settings;
   if (config.topology.empty() && !config.grant_isolated_cpus) {
     const auto isolated = isolated_cpus();
     if (!isolated) return failure(isolated);
     settings.reserved_cpus |= *isolated & topology->cpus();
   }
-  return Machine::make(std::move(*topology), std::move(settings));
+  auto machine = Machine::make(*topology, settings);
+  if (!machine) return blame(config, unfit_key(*topology, settings), machine.error());
+  return machine;
 }
 
 }  // namespace qrmd

@@ -25,6 +25,7 @@ struct HostPort {
 
 // All that the operator chooses. Each field has one line in host/config_keys.cpp.
 struct Config {
+  StringMap origins;  // Where each key was set, as a message names it.
   Settings settings;
   std::string topology;  // An hwloc XML file or synthetic string. Empty means this machine.
   bool grant_isolated_cpus = false;

@@ -127,9 +127,10 @@ std::optional<NodeSet> cheapest(const Policy& policy, const Ask& ask,
   std::pair<std::pair<std::size_t, std::size_t>, Cost> lowest;
   const Costing cost_of = policy.costing(ask);
   for (const auto& nodes : sets) {
-    const auto cost = cost_of(nodes);
+    const auto remote = remoteness(ask, nodes);
+    const auto cost = best && remote > lowest.first ? std::nullopt : cost_of(nodes);
     if (!cost) continue;
-    if (const std::pair rank{remoteness(ask, nodes), *cost}; !best || rank < lowest) {
+    if (const std::pair rank{remote, *cost}; !best || rank < lowest) {
       best = nodes;
       lowest = rank;
     }
@@ -188,7 +189,8 @@ Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply&
   if (!wanted.empty() && (!bound || hinted.empty())) {
     const NodeSet start = bound ? wanted : wanted & supply.eligible;
     if ((supply.eligible | supply.held).contains(start)) {
-      if (const auto wider = cheapest(policy, ask, search(ask, supply, start, true))) return *wider;
+      if (const auto wider = cheapest(policy, ask, search(ask, supply, start, !ask.resize)))
+        return *wider;
     }
   }
   if (bound && !wanted.empty() && supply.held.empty()) {

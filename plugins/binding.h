@@ -32,7 +32,7 @@ Result<Hints> hints_from(const Ask& ask, const Supply& supply);
 Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply& supply,
                              const NodeSet& hinted);
 
-// Ranks sets of the same width: the nearest to each other first, and for an owner that is
+// Ranks sets of nodes: the fewest and nearest to each other first, and for an owner that is
 // growing, those in its own socket before that.
 std::pair<std::size_t, std::size_t> remoteness(const Ask& ask, const NodeSet& nodes);
 

@@ -56,6 +56,14 @@ Result<Pod> pod_for(const Snapshot& snapshot, const PodIntent& intent, bool resi
                   "binding {}; replace the pod",
                   was.qos, was.binding, intent.rules.qos, intent.rules.binding);
   }
+  const auto place = [](const Rules& it) {
+    return std::tie(it.l3_domains, it.cpus, it.nodes, it.node_count);
+  };
+  if (resize && place(was) != place(intent.rules)) {
+    return refuse(Cause::fixed,
+                  "a resize cannot change the L3 domains, cpuset or NUMA nodes that it names; "
+                  "replace the pod");
+  }
   return *known;
 }
 

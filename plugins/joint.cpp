@@ -62,6 +62,7 @@ std::optional<Merged> cheapest(const Ask& ask, const std::vector<Opinion>& opini
 std::optional<Merged> merge(const Ask& ask, const std::vector<Opinion>& opinions) {
   std::size_t narrowest = 1;
   for (const auto& opinion : opinions) {
+    if (opinion.hints.empty()) return std::nullopt;
     narrowest = std::max(narrowest, opinion.hints.front().nodes.size());
   }
   for (const bool preferred : {true, false}) {
@@ -83,8 +84,10 @@ class Joint {
 
   Result<> admit(const Admit& request) {
     std::vector<Container> containers = request.containers;
-    // The init containers of a running pod have ended.
-    if (resize_) std::erase_if(containers, [](const auto& it) { return it.role == Role::init; });
+    // The init containers of a running pod have ended, and those of a bound pod get no grant.
+    const bool bound = pod_.rules().bound();
+    if (resize_ || bound)
+      std::erase_if(containers, [](const auto& it) { return it.role == Role::init; });
     for (const auto& known : pod_.containers) {
       if (known.role == Role::init) continue;
       if (std::ranges::find(containers, known.name, &Container::name) != containers.end()) continue;
@@ -99,7 +102,8 @@ class Joint {
       if (!noted) return failure(noted);
       (*noted)->requests = larger_of(lasting_requests({}), container.requests);
     }
-    pod_.intent.total = larger_of(request.pod.total, lasting_requests(containers));
+    pod_.intent.total = larger_of(request.pod.total, bound ? lasting_requests(containers)
+                                                           : peak_requests(request.containers));
     return whole ? place("", std::nullopt) : place_each(containers);
   }
 
@@ -152,8 +156,12 @@ class Joint {
   }
 
   Result<> place(std::string_view owner, const std::optional<NodeSet>& given) {
-    const auto nodes = given ? *given : align(owner);
-    return nodes ? grant(owner, *nodes) : failure(nodes);
+    if (!given || given->empty()) {
+      const auto nodes = given ? NodeSet{} : align(owner);
+      return nodes ? grant(owner, *nodes) : failure(nodes);
+    }
+    const auto inside = grows(owner) ? survey(owner, *given) : Survey{};
+    return grant(owner, inside && inside->merged ? inside->merged->nodes : *given);
   }
 
   bool grows(std::string_view owner) const {
@@ -166,27 +174,47 @@ class Joint {
     return !cpu || !memory || *asked.cpu > cpu->request || exceeds(asked.memory, memory->request);
   }
 
-  // The nodes that suit every resource, as the pod's topology policy allows.
-  Result<NodeSet> align(std::string_view owner) const {
-    if (!grows(owner)) return {};
+  struct Survey {
+    std::vector<NodeSet> first_choices;  // Of each policy that has an opinion.
+    std::optional<Merged> merged;
+  };
+
+  // The best nodes for every resource, among those given.
+  Result<Survey> survey(std::string_view owner, const NodeSet& among) const {
     std::deque<Candidacy> candidacies;
     for (const auto& policy : policies_) {
       candidacies.emplace_back(*policy, proposal_, pod_, owner, resize_, now_);
     }
     // The narrowest sets nearly always do, and there are far fewer of them.
-    std::vector<Opinion> opinions;
-    std::optional<Merged> merged;
+    Survey found;
     for (const bool brief : {true, false}) {
-      opinions.clear();
+      found = {};
+      std::vector<Opinion> opinions;
       for (auto& candidacy : candidacies) {
         auto hints = candidacy.hints(brief);
         if (!hints) return failure(hints);
-        if (!hints->empty()) opinions.push_back({std::move(*hints), candidacy.costing()});
+        if (hints->empty()) continue;
+        found.first_choices.push_back(hints->front().nodes);
+        std::erase_if(*hints, [&](const Hint& hint) { return !among.contains(hint.nodes); });
+        opinions.push_back({std::move(*hints), candidacy.costing()});
       }
-      if (opinions.empty()) return {};
-      merged = merge(candidacies.front().ask(), opinions);
-      if (merged && merged->votes > 0) break;
+      if (!opinions.empty()) found.merged = merge(candidacies.front().ask(), opinions);
+      if (opinions.empty() || (found.merged && found.merged->votes > 0)) break;
     }
+    return found;
+  }
+
+  // The nodes that suit every resource, as the pod's topology policy allows.
+  Result<NodeSet> align(std::string_view owner) const {
+    // Unless a policy limits its width, growth follows the allocator's order, and memory follows
+    // it.
+    const bool free_to_grow = resize_ && !strict() && !pod_.rules().bound() &&
+                              (owner.empty() || pod_.cpu_grant(owner) != nullptr);
+    if (free_to_grow || !grows(owner)) return {};
+    const auto found = survey(owner, proposal_.topology().node_ids());
+    if (!found) return failure(found);
+    const auto& [first_choices, merged] = *found;
+    if (first_choices.empty()) return {};
 
     const auto policy = pod_.rules().topology_policy;
     if (!merged) {
@@ -194,7 +222,7 @@ class Joint {
       return refuse(Cause::alignment,
                     "its CPUs would fit nodes {} and its memory nodes {}, but no set of nodes "
                     "suits both; request less of either",
-                    opinions.front().hints.front().nodes, opinions.back().hints.front().nodes);
+                    first_choices.front(), first_choices.back());
     }
     const bool too_wide = policy == TopologyPolicy::single_numa_node && merged->nodes.size() > 1;
     if (!too_wide && (!strict() || merged->votes > 0)) return merged->nodes;

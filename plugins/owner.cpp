@@ -43,7 +43,17 @@ Requests requests_of(const Pod& pod, std::string_view owner) {
   if (pod.rules().ownership == Ownership::container && !pod.containers.empty()) {
     return peak_requests(counted);
   }
-  return larger_of(pod.intent.total, lasting_requests(counted));
+  // A stated total stands even while a resize has reached only some of the containers.
+  Requests whole = lasting_requests(counted);
+  Requests stated = pod.intent.total;
+  for (const auto& container : counted) {
+    if (container.role != Role::init) stated = larger_of(stated, container.requests);
+  }
+  if (pod.intent.total.cpu) whole.cpu = stated.cpu;
+  for (const auto& [page_size, amount] : pod.intent.total.memory) {
+    whole.memory[page_size] = stated.memory[page_size];
+  }
+  return whole;
 }
 
 Requests lasting_requests(std::span<const Container> containers) {

@@ -5,8 +5,10 @@ namespace {
 
 // Where a container waits when nothing that it is meant to use is left.
 CpuSet last_resort(const Snapshot& snapshot) {
-  const CpuSet& reserved = snapshot.settings().reserved_cpus;
-  return reserved.empty() ? snapshot.topology().cpus() - snapshot.tally().claimed : reserved;
+  const auto& settings = snapshot.settings();
+  if (!settings.reserved_cpus.empty()) return settings.reserved_cpus;
+  if (!settings.system_cpus.empty()) return settings.system_cpus;
+  return snapshot.topology().cpus() - snapshot.tally().claimed;
 }
 
 // Narrows the CPUs to the nodes, unless that leaves none.
@@ -31,9 +33,7 @@ CpuSet shared_cpus(const Snapshot& snapshot, const Pod& pod, std::string_view co
   const auto pool = snapshot.pools->shared.find(id);
   CpuSet cpus = pool == snapshot.pools->shared.end() ? CpuSet{} : pool->second.cpus;
   const auto& settings = snapshot.settings();
-  if (!settings.strict_cpu_reservation && !id.node && id.name == default_pool) {
-    cpus |= settings.reserved_cpus;
-  }
+  if (!id.node && id.name == default_pool) cpus |= shared_reserve(settings);
   if (cpus.empty()) cpus = free_cpus(snapshot);
   confine(snapshot.topology(), cpus, pod.rules().confined_to);
   return cpus;
@@ -148,6 +148,12 @@ PoolId pool_of(const Snapshot& snapshot, const Pod& pod, std::string_view contai
     if (moved != layout->moved.end()) return moved->second;
   }
   return pool_of(pod.rules(), *pod.cpu_grant(container));
+}
+
+CpuSet shared_reserve(const Settings& settings) {
+  if (settings.strict_cpu_reservation) return {};
+  return settings.reserved_cpus -
+         (settings.system_cpus_exclusive ? settings.system_cpus : CpuSet{});
 }
 
 CpuSet free_cpus(const Snapshot& snapshot) {

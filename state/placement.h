@@ -23,6 +23,8 @@ Pages free_memory(const Snapshot& snapshot, NumaId node);
 // The pool that a shared container runs in, after any advice.
 PoolId pool_of(const Snapshot& snapshot, const Pod& pod, std::string_view container);
 
+// The reserved CPUs that the default shared pool also runs on.
+CpuSet shared_reserve(const Settings& settings);
 // The usable CPUs that no pod owns.
 CpuSet free_cpus(const Snapshot& snapshot);
 // Those, and the CPUs whose owners all lend them to reclaimed pods.

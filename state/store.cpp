@@ -1,9 +1,13 @@
 #include "state/store.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
+#include <unistd.h>
 #include <zlib.h>
 
+#include <charconv>
+#include <fstream>
 #include <system_error>
 
 namespace qrmd {
@@ -12,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int application_id = 0x71726d64;  // "qrmd"
+
+constexpr std::string_view commits_key = "sequence";
 
 struct StoreError : std::runtime_error {
   StoreError(const std::string& message, bool is_damage)
@@ -65,6 +71,21 @@ sqlite3_int64 checksum(std::string_view key, std::string_view body) {
 
 fs::path log_of(const fs::path& file) { return file.string() + "-wal"; }
 
+fs::path witness_of(const fs::path& file) { return file.string() + "-sequence"; }
+
+// Whoever removes the file and its log means to start afresh.
+std::uint64_t witnessed_commits(const fs::path& file) {
+  std::error_code unknown;
+  std::uint64_t commits = 0;
+  if (fs::exists(file, unknown)) std::ifstream{witness_of(file)} >> commits;
+  return commits;
+}
+
+void witness(int descriptor, std::uint64_t commits) {
+  const std::string text = fmt::format("{:020}\n", commits);
+  std::ignore = pwrite(descriptor, text.data(), text.size(), 0);
+}
+
 bool has_content(const fs::path& file) {
   std::error_code absent;
   return fs::file_size(file, absent) > 0 && !absent;
@@ -77,6 +98,8 @@ std::expected<Store::Opened, std::string> Store::open(const fs::path& file) {
   if (!has_content(file) && has_content(log_of(file))) {
     return Opened{.damage = "it is empty or missing, but its log is not"};
   }
+  const std::uint64_t witnessed = witnessed_commits(file);
+  if (witnessed > 0 && !has_content(file)) return Opened{.damage = "it has been emptied"};
   Opened opened{.store = std::unique_ptr<Store>{new Store}};
   sqlite3*& database = opened.store->database_;
   try {
@@ -84,7 +107,9 @@ std::expected<Store::Opened, std::string> Store::open(const fs::path& file) {
     check(database, code);
     // Until the file has proved sound, closing it must not change it.
     sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-    opened.store->load(opened);
+    opened.store->load(opened, witnessed);
+    opened.store->witness_ = ::open(witness_of(file).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    witness(opened.store->witness_, opened.store->commits_);
     sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   } catch (const StoreError& error) {
     if (!error.damage) return std::unexpected(fmt::format("{}: {}", file.string(), error.what()));
@@ -94,7 +119,7 @@ std::expected<Store::Opened, std::string> Store::open(const fs::path& file) {
   return opened;
 }
 
-void Store::load(Opened& opened) {
+void Store::load(Opened& opened, std::uint64_t witnessed) {
   // One process has the file, so SQLite needs no locks or shared memory. A short log is soon
   // written over in place, which syncs faster than a growing one.
   execute(database_,
@@ -111,6 +136,10 @@ void Store::load(Opened& opened) {
   if (!ours && single_value(prepare("SELECT count(*) FROM sqlite_schema")) != "0") {
     throw StoreError{"it is not a qrmd ledger", true};
   }
+  if (ours) read_rows(opened);
+  if (commits_ < witnessed) {
+    throw StoreError{fmt::format("its last {} changes are missing", witnessed - commits_), true};
+  }
   execute(database_, "PRAGMA journal_mode = WAL");
   if (!ours) {
     execute(database_, fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
@@ -119,24 +148,29 @@ void Store::load(Opened& opened) {
                                    application_id, format_version));
   }
 
+  begin_ = prepare("BEGIN");
+  put_ = prepare(
+      "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET body = ?2, checksum = ?3");
+  delete_ = prepare("DELETE FROM records WHERE key = ?1");
+  commit_ = prepare("COMMIT");
+}
+
+void Store::read_rows(Opened& opened) {
   std::size_t bad_rows = 0;
   for (auto* rows = prepare("SELECT key, body, checksum FROM records"); step(rows);) {
     Row row{text_at(rows, 0), text_at(rows, 1)};
-    if (checksum(row.key, *row.body) == sqlite3_column_int64(rows, 2)) {
-      opened.rows.push_back(std::move(row));
-    } else {
+    if (checksum(row.key, *row.body) != sqlite3_column_int64(rows, 2)) {
       ++bad_rows;
+    } else if (row.key == commits_key) {
+      std::from_chars(row.body->data(), row.body->data() + row.body->size(), commits_);
+    } else {
+      opened.rows.push_back(std::move(row));
     }
   }
   if (bad_rows > 0) throw StoreError{fmt::format("{} records fail their checksum", bad_rows), true};
   if (const auto verdict = single_value(prepare("PRAGMA quick_check(1)")); verdict != "ok") {
     throw StoreError{verdict, true};
   }
-  begin_ = prepare("BEGIN");
-  put_ = prepare(
-      "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET body = ?2, checksum = ?3");
-  delete_ = prepare("DELETE FROM records WHERE key = ?1");
-  commit_ = prepare("COMMIT");
 }
 
 sqlite3_stmt* Store::prepare(const char* sql) {
@@ -148,21 +182,25 @@ sqlite3_stmt* Store::prepare(const char* sql) {
 Store::~Store() {
   for (auto* statement : statements_) sqlite3_finalize(statement);
   sqlite3_close(database_);
+  if (witness_ >= 0) close(witness_);
 }
 
 std::expected<void, std::string> Store::write(std::span<const Row> rows) {
+  const auto write_row = [&](std::string_view key, const std::optional<std::string>& body) {
+    auto* statement = body ? put_ : delete_;
+    bind_text(statement, 1, key);
+    if (body) {
+      bind_text(statement, 2, *body);
+      sqlite3_bind_int64(statement, 3, checksum(key, *body));
+    }
+    step(statement);
+  };
   try {
     step(begin_);
-    for (const auto& [key, body] : rows) {
-      auto* statement = body ? put_ : delete_;
-      bind_text(statement, 1, key);
-      if (body) {
-        bind_text(statement, 2, *body);
-        sqlite3_bind_int64(statement, 3, checksum(key, *body));
-      }
-      step(statement);
-    }
+    for (const auto& [key, body] : rows) write_row(key, body);
+    write_row(commits_key, std::to_string(commits_ + 1));
     step(commit_);
+    witness(witness_, ++commits_);
     return {};
   } catch (const StoreError& error) {
     return std::unexpected(error.what());
@@ -178,6 +216,7 @@ std::expected<fs::path, std::string> Store::set_aside(const fs::path& file) {
     }
     if (fs::exists(file)) fs::rename(file, aside);
     if (fs::exists(log_of(file))) fs::rename(log_of(file), log_of(aside));
+    fs::remove(witness_of(file));
     return aside;
   } catch (const fs::filesystem_error& error) {
     return std::unexpected(error.what());

@@ -14,6 +14,9 @@ struct sqlite3_stmt;
 namespace qrmd {
 
 // Named records in one SQLite file, each with a checksum of its bytes. For one thread at a time.
+//
+// SQLite takes a damaged log for one that ends early. So the file counts its commits, and a second
+// small file repeats the count: it is never synced, and can only fall behind.
 class Store {
  public:
   static constexpr int format_version = 1;
@@ -45,10 +48,13 @@ class Store {
 
  private:
   Store() = default;
-  void load(Opened& opened);
+  void load(Opened& opened, std::uint64_t witnessed);
+  void read_rows(Opened& opened);
   sqlite3_stmt* prepare(const char* sql);
 
   sqlite3* database_ = nullptr;
+  std::uint64_t commits_ = 0;
+  int witness_ = -1;
   std::vector<sqlite3_stmt*> statements_;
   sqlite3_stmt* begin_ = nullptr;
   sqlite3_stmt* put_ = nullptr;

@@ -8,7 +8,7 @@
 namespace qrmd {
 namespace {
 
-// Replicas multiply a small file, so what the pods take in memory has its own limit.
+// Aliases multiply a small file, so what the pods take in memory has its own limit.
 constexpr std::size_t most_bytes = 256UL << 20;
 
 struct Workload {
@@ -77,7 +77,7 @@ class Reader {
     const auto* const workload = std::ranges::find_if(
         workloads, [&](const Workload& known) { return same_word(known.kind, kind); });
     if (same_word(kind, "Pod")) {
-      add(object, object, 1);
+      add(object, object, "");
     } else if (workload != workloads.end()) {
       read_workload(object, *workload);
     } else if (same_word(kind.substr(stem.size()), list)) {
@@ -95,10 +95,12 @@ class Reader {
     const auto count =
         stated.is_null() ? 1 : stated.as(workload.count, integer_in(0, std::int64_t{most_pods}));
     if (count == 0) note(object, fmt::format("skipped a {} that runs no pod", workload.kind));
-    add(object, spec["template"], count);
+    if (count > 1)
+      note(object, fmt::format("planned one of the {} pods of this {}", count, workload.kind));
+    if (count > 0) add(object, spec["template"], workload.kind);
   }
 
-  void add(const Yaml& object, const Yaml& pod_template, std::int64_t count) {
+  void add(const Yaml& object, const Yaml& pod_template, std::string_view workload) {
     const Yaml metadata = object["metadata"];
     const bool generated = metadata["name"].is_null() && !metadata["generateName"].is_null();
     std::string name = read_name(metadata[generated ? "generateName" : "name"], "metadata.name");
@@ -111,15 +113,14 @@ class Reader {
     description.name_space =
         name_space.text().empty() ? "default" : read_name(name_space, "metadata.namespace");
 
-    bytes_ += bytes_of(pod) * static_cast<std::size_t>(count);
+    bytes_ += bytes_of(pod);
     if (bytes_ > most_bytes) {
       object.fail(fmt::format("the pods so far take more than {} MiB", most_bytes >> 20));
     }
-    for (std::int64_t replica = 0; replica < count; ++replica) {
-      description.name = count == 1 ? name : fmt::format("{}-{}", name, replica);
-      description.uid.text = description.name_space + "/" + description.name;
-      manifests_.pods.push_back(pod);
-    }
+    description.name = name;
+    description.uid.text = fmt::format("{}/{}{}{}", description.name_space, name,
+                                       workload.empty() ? "" : "/", workload);
+    manifests_.pods.push_back(std::move(pod));
   }
 
   void note(const Yaml& object, std::string_view text) {

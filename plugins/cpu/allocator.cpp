@@ -65,19 +65,21 @@ CpuSet first_threads(const Packer& packer, const CpuSet& pool, const CpuSet& hel
   return threads;
 }
 
+// The candidates that the core use would take.
+CpuSet in_style(const Packer& packer, CoreUse use, const CpuSet& keep, const CpuSet& candidates) {
+  if (spreads(use)) return first_threads(packer, candidates, keep);
+  if (use == CoreUse::packed) return candidates - keep;
+  return packer.topology.whole_cores(candidates | keep) - keep;
+}
+
 // Grows in just the way that the core use asks.
 std::optional<CpuSet> grow_in_style(const Packer& packer, const Demand& demand, const CpuSet& keep,
                                     const CpuSet& candidates) {
-  const auto& topology = packer.topology;
-  CpuSet pool = candidates;
-  if (spreads(demand.core_use)) {
-    pool = first_threads(packer, candidates, keep);
-  } else if (demand.core_use != CoreUse::packed) {
-    pool = topology.whole_cores(candidates | keep) - keep;
-  }
+  const CpuSet pool = in_style(packer, demand.core_use, keep, candidates);
   if (keep.size() + pool.size() < demand.count) return std::nullopt;
   const CpuSet cpus = grow(packer, keep, pool, demand.prefer, demand.count);
-  if (demand.core_use == CoreUse::whole_only && topology.whole_cores(cpus) != cpus) {
+  if (demand.core_use == CoreUse::whole_only &&
+      !packer.topology.whole_cores(cpus).contains(cpus - keep)) {
     return std::nullopt;
   }
   return cpus;
@@ -87,11 +89,24 @@ std::optional<CpuSet> grow_in_style(const Packer& packer, const Demand& demand, 
 std::optional<CpuSet> grow_anyhow(const Packer& packer, const Demand& demand, const CpuSet& keep,
                                   const CpuSet& candidates) {
   if (keep.size() + candidates.size() < demand.count) return std::nullopt;
-  const CpuSet styled =
-      keep | (spreads(demand.core_use) ? first_threads(packer, candidates, keep)
-                                       : packer.topology.whole_cores(candidates | keep));
+  const CpuSet styled = keep | in_style(packer, demand.core_use, keep, candidates);
   return grow(packer, styled.size() <= demand.count ? styled : keep, candidates, demand.prefer,
               demand.count);
+}
+
+// Uses up the candidates with the fewest owners before it turns to those with one more.
+template <class Attempt>
+std::optional<CpuSet> least_used_first(const Packer& packer, const Demand& demand,
+                                       const CpuSet& candidates, Attempt attempt) {
+  CpuSet held = demand.keep;
+  for (std::size_t too_many = 1;; ++too_many) {
+    const CpuSet busy = (packer.owners.at_least(too_many) & candidates) - demand.prefer;
+    const CpuSet quiet = candidates - busy - held;
+    auto cpus = attempt(packer, demand, held, quiet);
+    if (cpus || busy.empty()) return cpus;
+    const CpuSet all = held | in_style(packer, demand.core_use, held, quiet);
+    if (all.size() < demand.count) held = all;
+  }
 }
 
 CpuSet shrink(const Packer& packer, const Demand& demand) {
@@ -121,14 +136,14 @@ std::optional<Pick> allocate(const Topology& topology, const Demand& demand) {
   for (const auto attempt : {grow_in_style, grow_anyhow}) {
     for (const bool avoiding : {true, false}) {
       const CpuSet allowed = avoiding ? candidates - demand.avoid : candidates;
-      for (std::size_t too_many = 1;; ++too_many) {
-        const CpuSet busy = (owners.at_least(too_many) & allowed) - demand.prefer;
-        if (const auto cpus = attempt(packer, demand, demand.keep, allowed - busy)) {
-          return Pick{*cpus, compromise + static_cast<std::int64_t>(too_many) - 1};
+      if (const auto cpus = least_used_first(packer, demand, allowed, attempt)) {
+        for (std::size_t times = 1; owners.at_least(times).meets(*cpus); ++times) {
+          compromise +=
+              static_cast<std::int64_t>(owners.at_least(times).overlap(*cpus - demand.prefer));
         }
-        if (busy.empty()) break;
+        return Pick{*cpus, compromise};
       }
-      compromise += 1 << 16;
+      compromise += 1 << 20;
     }
     if (insists(demand.core_use)) break;
   }

@@ -13,6 +13,7 @@ Claim::Claim(const Ask& ask, const Spare& spare)
     const auto holds = [&](const CpuSet& socket) { return socket.contains(domain); };
     if (std::ranges::none_of(topology.sockets(), holds)) continue;
     if (!usable.contains(domain) || usable == domain) continue;
+    if (domain.meets(ask.others.settings().system_cpus)) continue;
     ++claimable_;
     const NodeSet nodes = topology.nodes_of(domain);
     if (spare.free().contains(domain) && spare.eligible().contains(nodes)) {

@@ -262,7 +262,7 @@ std::optional<Pick> Dedicated::pick(const NodeSet& nodes) const {
   const bool by_threads = rules_.even_nodes == Strength::required || demand.count < threads_ * 2;
   auto even = allocate_evenly(topology_, demand, nodes, by_threads ? 1 : threads_);
   if (even && rules_.even_nodes != Strength::off && !fits_evenly(nodes)) {
-    even->compromise += 1 << 20;
+    even->compromise += 1 << 24;
   }
   return even ? even : allocate(topology_, demand);
 }

@@ -7,11 +7,6 @@
 namespace qrmd {
 namespace {
 
-std::size_t shared_reserve(const Snapshot& snapshot) {
-  const auto& settings = snapshot.settings();
-  return settings.strict_cpu_reservation ? 0 : settings.reserved_cpus.size();
-}
-
 // Whether `numa_share: "false"`, the newcomer's or a resident's, keeps it off the node.
 bool repelled(const Ask& ask, NumaId id, const CpuSet& floating_zone) {
   const auto& tally = ask.others.tally();
@@ -40,7 +35,7 @@ bool admits(const Ask& ask, const NodeTally& node) {
 
 std::size_t open_cpu_count(const Snapshot& snapshot) {
   const CpuSet free = free_cpus(snapshot);
-  std::size_t count = shared_reserve(snapshot);
+  std::size_t count = shared_reserve(snapshot.settings()).size();
   for (const auto& node : snapshot.topology().nodes()) {
     if (snapshot.tally(node.id).cpu_binders == 0) count += free.overlap(node.cpus);
   }
@@ -51,7 +46,7 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
     : others_(ask.others),
       topology_(ask.topology()),
       free_(free_cpus(ask.others) - keep),
-      open_cpus_(shared_reserve(ask.others)) {
+      open_cpus_(shared_reserve(ask.others.settings()).size()) {
   const auto& floating = others_.tally().shared_cpu;
   const bool any_loner = !ask.rules().shares_node || floating.loners > 0;
   const CpuSet floating_zone = any_loner ? pool_zone(others_, std::nullopt) : CpuSet{};

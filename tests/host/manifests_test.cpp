@@ -109,11 +109,11 @@ items:
   - {<<: *pod, metadata: {name: done}, status: {phase: Succeeded}}
 )"));
   EXPECT_THAT(uids(manifests),
-              ElementsAre("default/web-0", "default/web-1", "default/db", "ops/agent",
-                          "default/run-1", "default/nightly-0", "default/nightly-1",
+              ElementsAre("default/web/Deployment", "default/db/StatefulSet", "ops/agent/DaemonSet",
+                          "default/run-1/Job", "default/nightly/CronJob",
                           "default/alive", "-default/leaving", "-default/done"));
   EXPECT_THAT(manifests.notes, ElementsAre(HasSubstr("pods.yaml:1: skipped the kind \"Service\""),
-                                           HasSubstr("pods.yaml:8: skipped a ReplicaSet")));
+                                           HasSubstr("planned one of the 2 pods of this Deployment"), HasSubstr("pods.yaml:8: skipped a ReplicaSet"), HasSubstr("of this CronJob")));
   EXPECT_THAT(must(read("# nothing")).notes, ElementsAre(HasSubstr("it holds no document")));
 }
 

@@ -41,6 +41,20 @@ TEST(Claim, LeavesDomainsWithReservedCpusToSmallGrants) {
   EXPECT_EQ(node.place(pod("small", guaranteed(), 2)), "14-15");
 }
 
+TEST(Claim, KeepsOffSystemCpusThatOthersMayShare) {
+  TestNode node{four_l3s, {.system_cpus = cpu_list("0"), .system_cpus_exclusive = false}};
+  EXPECT_EQ(node.place(pod("db", claim(1), 4)), "4-7");
+}
+
+TEST(Claim, IsCoveredByAnInitContainersRequest) {
+  TestNode node{four_l3s};
+  const auto db =
+      pod("db", claim(1), {container("setup", 4, gib(1), Role::init), container("main", 2)});
+  EXPECT_EQ(node.apply(db), "ok");
+  EXPECT_EQ(node.apply(db), "ok");
+  EXPECT_THAT(node.place(pod("db", claim(2), 4)), StartsWith("fixed: "));
+}
+
 TEST(Claim, SaysWhatToRequest) {
   TestNode node{four_l3s};
   EXPECT_EQ(node.place(pod("db", claim(2), 7)),

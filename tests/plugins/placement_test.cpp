@@ -102,6 +102,25 @@ TEST(TopologyScope, PodLeavesRoomForItsOwnSharedContainer) {
   EXPECT_EQ(node.cpus("app") + " " + node.mems("app"), "4-5 1");
 }
 
+TEST(TopologyScope, PodAlignsEachContainerWithinItsNodes) {
+  TestNode node{sixteen_cpus};
+  node.apply(pod("app", with(guaranteed(), &Rules::topology_scope, TopologyScope::pod),
+                 {container("a", 1, gib(7)), container("b", 1, gib(7))}));
+  EXPECT_EQ(node.cpus("app", "b") + " " + node.mems("app", "b"), "2 1");
+}
+
+TEST(SystemCpus, StayOutOfPoolsAndAreTheLastResortOfReclaimedPods) {
+  TestNode node{sixteen_cpus, {.system_cpus = cpu_list("0")}};
+  node.apply(pod("job", reclaimed(), 1));
+  node.apply(pod("all", guaranteed(), 15));
+  EXPECT_EQ(node.cpus("job"), "0");
+  TestNode loose{sixteen_cpus,
+                 {.reserved_cpus = cpu_list("0-1"),
+                  .strict_cpu_reservation = false,
+                  .system_cpus = cpu_list("0")}};
+  EXPECT_EQ(loose.place(pod("web", shared(), 1)), "1-15");
+}
+
 TEST(TopologyPolicy, DecidesWhatMaySpanNodes) {
   struct Case {
     TopologyPolicy policy;
@@ -229,6 +248,13 @@ TEST(MaxRefCount, TakesTheLeastUsedCpusFirst) {
   TestNode wide{four_l3s, {.max_ref_count = 2}};
   for (const auto* name : {"a", "b", "c", "d"}) wide.place(pod(name, guaranteed(), 4));
   EXPECT_TRUE(wide.snapshot.tally().owners.at_least(2).empty());
+}
+
+TEST(MaxRefCount, UsesUpIdleCpusBeforeItSharesAny) {
+  TestNode node{"numa:1(memory=8GiB) l3:2 core:2 pu:2", {.max_ref_count = 2}};
+  EXPECT_EQ(node.place(pod("a", guaranteed(), 6)), "0-5");
+  EXPECT_EQ(node.place(pod("b", guaranteed(), 4)), "4-7");
+  EXPECT_EQ(node.place(pod("c", guaranteed(), 6)), "0-3,6-7");
 }
 
 TEST(MaxRefCount, NeverGivesOnePodACpuTwice) {

@@ -149,6 +149,26 @@ TEST(ExclusivePod, GrowsByWholeNodes) {
   EXPECT_EQ(node.place(pod("db", exclusive(), 2)), "16-31");
 }
 
+TEST(BoundSharedPod, MovesCpuBetweenItsContainersOneAtATime) {
+  TestNode node{sixteen_cpus};
+  const auto part = [](const char* name, double cpus, Role role) {
+    auto admit = pod("svc", bound_shared(), {container(name, cpus, gib(1), role)});
+    admit.pod.total.cpu = whole_cpus(4);
+    return admit;
+  };
+  node.allocate(part("main", 1, Role::main), "2");
+  node.allocate(part("proxy", 3, Role::sidecar));
+  EXPECT_EQ(node.allocate(part("main", 3, Role::main), "2", true), "ok");
+}
+
+TEST(Growth, UsesUpItsSocketBeforeItLeavesIt) {
+  TestNode node{"pack:2 numa:4(memory=8GiB) l3:1 core:2 pu:2"};
+  node.place(app(4));
+  node.occupy("4-5,8-9,12-13");
+  EXPECT_EQ(node.place(app(8)), "0-3,6-7,10-11");
+  EXPECT_EQ(node.mems("app"), "0-2");
+}
+
 TEST(BoundSharedPod, GrowsOnlyIntoWhatItsNodeHasLeft) {
   TestNode node{sixteen_cpus};
   node.allocate(pod("a", bound_shared(), 1), "2");

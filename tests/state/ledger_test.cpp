@@ -152,6 +152,36 @@ TEST_F(Stored, LogOfAnEmptiedFileIsSetAsideToo) {
   EXPECT_EQ(bytes_of(aside.string() + "-wal"), "the only trace");
 }
 
+TEST_F(Stored, ChangesLostFromTheLogAreNoticed) {
+  for (const auto* name : {"a", "b", "c", "d", "e"}) ASSERT_TRUE(add(name));
+  const std::string sound = bytes_of(file.string() + "-wal");
+  const auto flipped = [&](std::size_t at) { return std::string{sound}.replace(at, 4, "oops"); };
+  for (const auto& log :
+       {sound, flipped(20), flipped(20'000), sound.substr(0, 20'000), std::string{}}) {
+    const ScratchFolder killed;
+    fs::copy(folder.path(), killed.path());
+    std::ofstream{killed.path() / "ledger.db-wal", std::ios::binary} << log;
+    const auto pods = must(Ledger::open(killed.path(), machine))->snapshot()->pods().size();
+    EXPECT_EQ(fs::exists(killed.path() / aside.filename()), log != sound);
+    EXPECT_EQ(pods == 5, log == sound);
+    if (log != sound) {
+      EXPECT_EQ(bytes_of(killed.path() / "ledger.db.damaged-1-wal"), log);
+    }
+  }
+}
+
+TEST_F(Stored, EmptiedFileIsDamageButARemovedOneIsNot) {
+  ASSERT_TRUE(add("a"));
+  ledger.reset();
+  fs::remove(file);
+  ASSERT_TRUE(reopen() && add("b"));
+  EXPECT_FALSE(fs::exists(aside));
+  ledger.reset();
+  fs::resize_file(file, 0);
+  ASSERT_TRUE(reopen());
+  EXPECT_TRUE(fs::exists(aside));
+}
+
 TEST_F(Stored, IntactRecordsOutliveADamagedOne) {
   for (const auto* name : {"a", "b", "c"}) ASSERT_TRUE(add(name));
   tamper("UPDATE records SET body = replace(body, '1000', '9000') WHERE key = 'pod/b'");
