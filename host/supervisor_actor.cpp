@@ -102,7 +102,8 @@ class Supervising : public SupervisorActor::base {
   }
 
   void conclude(const Verdict& verdict) {
-    if (verdict.ledger && verdict.ledger != published_) {
+    const bool changed = verdict.ledger && verdict.ledger != published_;
+    if (changed) {
       const SnapshotPtr before = std::exchange(published_, verdict.ledger);
       observers_.tell([&](Observer& observer) { observer.changed(before, published_); });
     }
@@ -112,6 +113,9 @@ class Supervising : public SupervisorActor::base {
       job->lost_race = true;
       send_order(*job);
       return;
+    }
+    if (const auto* pod = pod_placed_by(*job->request); pod && verdict.outcome && !changed) {
+      observers_.tell([&](Observer& observer) { observer.granted_again(pod->uid); });
     }
     answer(*job, verdict.outcome ? Result<SnapshotPtr>{verdict.ledger} : failure(verdict.outcome));
     advance();

@@ -26,12 +26,14 @@ Collector::Collector(Parts parts, prometheus::Registry& registry)
   for (const Fate fate : {Fate::deleted, Fate::finished, Fate::unlisted}) {
     collected_.Add({{"reason", std::string{to_string(fate)}}});
   }
-  // Stored pods have had their grace, or some of it. The first list is younger than all of them.
-  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  parts_.dispatcher.snapshot()->pods().for_each([&](const Pod& pod) {
-    life_of(pod).evidence.doubted_since -=
-        std::clamp<Milliseconds>(now - pod.admitted - 1s, 0s, parts_.grace);
-  });
+  // After a reboot a static pod has no cgroup yet, so stored pods get a whole grace too.
+  parts_.dispatcher.snapshot()->pods().for_each([&](const Pod& pod) { life_of(pod); });
+}
+
+void Collector::note_granted_again(const PodUid& uid) {
+  const auto snapshot = parts_.dispatcher.snapshot();
+  if (const Pod* pod = snapshot->pods().find(uid))
+    life_of(*pod).evidence.doubted_since = Steady::now();
 }
 
 void Collector::note_deleted(const PodUid& uid) {
@@ -49,6 +51,10 @@ Collector::Life& Collector::life_of(const Pod& pod) {
 
 void Collector::close_life(const PodUid& uid) {
   const auto life = lives_.extract(uid);
+  if (life && life.mapped().evidence.through_mirror) {
+    if (restarted_.size() >= most_pods) restarted_.clear();
+    restarted_.insert(uid);
+  }
   if (!life || !life.mapped().freeing) return;
   const Fate fate = *life.mapped().freeing;
   collected_.Add({{"reason", std::string{to_string(fate)}}}).Increment();
@@ -70,7 +76,7 @@ void Collector::review(const PodUid& uid) {
   evidence.shown = Shown::not_at_all;
   if (watched) evidence.shown = watched->finished ? Shown::finished : Shown::running;
   evidence.through_mirror = watched && watched->uid != uid;
-  evidence.ran |= evidence.shown == Shown::running;
+  evidence.ran |= evidence.shown == Shown::running && !restarted_.contains(uid);
   evidence.listed_at = parts_.pods.listed_at();
 
   switch (const Fate fate = judge(evidence, parts_.grace, now)) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "metrics/pod_cgroups.h"
 #include "reactors/agenda.h"
@@ -31,6 +32,7 @@ class Collector {
 
   void review_soon(const PodUid& uid) { agenda_.put(uid); }
   void note_deleted(const PodUid& uid);
+  void note_granted_again(const PodUid& uid);
 
  private:
   // One life of a pod in the ledger.
@@ -55,6 +57,7 @@ class Collector {
   Parts parts_;
   prometheus::Family<prometheus::Counter>& collected_;
   std::map<PodUid, Life> lives_;
+  std::set<PodUid> restarted_;  // Static pods whose mirrors may speak of an earlier life.
   RateLimit lists_;
   Agenda agenda_;
 };

@@ -71,6 +71,10 @@ class Link final : public KubernetesLink, private Observer {
     ledger_changed_.set(Steady::now() + Milliseconds{10});
   }
 
+  void granted_again(const PodUid& uid) override {
+    loop_.post([this, uid] { collector_.note_granted_again(uid); });
+  }
+
   void refused(const PodIntent& pod, const Refusal& refusal) override {
     notify(refusal_notice(pod, refusal));
   }

@@ -39,6 +39,12 @@ class Moves {
                     lost.empty() ? is - was : lost));
   }
 
+  void compare_squeeze(NumaId home, const NodeSet& was, const NodeSet& is) {
+    if (was == is) return;
+    add(fmt::format("CPU nodes changed from {} to {} because NUMA node {} has {} to lend", was, is,
+                    home, is.contains(home) ? "CPUs again" : "no CPU left"));
+  }
+
   const std::string& text() const { return text_; }
 
  private:
@@ -75,6 +81,10 @@ std::string moves_of(const Snapshot& before, const Pod& was, const Snapshot& aft
   if (const auto container = floating_container(was, is)) {
     moves.compare_open_nodes(*mems_of(before, was, *container), *mems_of(after, is, *container));
   }
+  if (const auto home = reclaimed_node(is); home && was.cpu_grant("") && is.cpu_grant("")) {
+    moves.compare_squeeze(*home, before.topology().nodes_of(*cpus_of(before, was, "")),
+                          after.topology().nodes_of(*cpus_of(after, is, "")));
+  }
   return moves.text();
 }
 
@@ -82,7 +92,9 @@ bool same_nodes_closed(const Snapshot& before, const Snapshot& after) {
   const auto closed = [](const NodeTally& node) {
     return std::array{node.memory_binders > 0, node.memory_exclusive > 0, node.reclaimed_pods > 0};
   };
-  return std::ranges::equal(before.tally().nodes, after.tally().nodes, {}, closed, closed);
+  const auto lending = [](const Snapshot& it) { return it.topology().nodes_of(lendable_cpus(it)); };
+  return lending(before) == lending(after) &&
+         std::ranges::equal(before.tally().nodes, after.tally().nodes, {}, closed, closed);
 }
 
 }  // namespace

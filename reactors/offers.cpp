@@ -14,6 +14,17 @@ std::int64_t total(const ByNode<Unit>& figures) {
   return sum.value;
 }
 
+// Never more than the machine has, whatever an advisor says.
+std::int64_t lendable(const Snapshot& snapshot, Resource resource) {
+  const Machine& machine = snapshot.machine();
+  if (resource == Resource::cpu) {
+    return std::min(total(cpu_headroom(snapshot)), whole_cpus(machine.usable.size()).value);
+  }
+  Bytes allocatable;
+  for (const Pages& pages : machine.memory) allocatable += ordinary(pages);
+  return std::min(total(memory_headroom(snapshot)), allocatable.value);
+}
+
 std::int64_t granted(const Tally& tally, Resource resource) {
   const auto held = [&](const auto& part) {
     return resource == Resource::cpu ? part.reclaimed_cpu.value : part.reclaimed_memory.value;
@@ -35,8 +46,7 @@ std::vector<Offer> offers(const Snapshot& snapshot, const LentAmounts& requested
     for (std::size_t other = 0; other < lent_names.size(); ++other) {
       if (other != name && lent_names[other].resource == resource) elsewhere += requested[other];
     }
-    const auto headroom = resource == Resource::cpu ? total(cpu_headroom(snapshot))
-                                                    : total(memory_headroom(snapshot));
+    const auto headroom = lendable(snapshot, resource);
     const auto floor = std::max(requested[name], granted(snapshot.tally(), resource) - elsewhere);
     result.push_back({name, std::max(floor, headroom - elsewhere), floor});
   }

@@ -16,6 +16,8 @@ class Observer {
 
   // `after.touched()` lists the pods whose records may differ. Pools may have moved others.
   virtual void changed(const SnapshotPtr& /*before*/, const SnapshotPtr& /*after*/) {}
+  // A door has asked for what the pod already had, so the pod is still wanted.
+  virtual void granted_again(const PodUid& /*uid*/) {}
   virtual void refused(const PodIntent& /*pod*/, const Refusal& /*refusal*/) {}
   virtual void restarted(std::string_view /*actor*/) {}
 };

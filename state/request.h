@@ -41,10 +41,15 @@ struct SetTraits {
   Traits traits;
 };
 
-// Forgets an advisor's word on a resource.
+// Forgets an advisor's word on a resource, or one part of it.
 struct Expire {
+  enum class Part : std::uint8_t { all, layout, headroom };
+
   Resource resource = Resource::cpu;
   Advisor from = Advisor::external;
+  Part part = Part::all;
+
+  bool covers(Part wanted) const { return part == Part::all || part == wanted; }
 };
 
 using Request =

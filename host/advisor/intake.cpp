@@ -10,6 +10,18 @@ namespace {
 
 constexpr std::size_t most_logged_knobs = 64;
 
+using Part = Expire::Part;
+
+std::vector<Part> parts_stated(const Request& advice) {
+  const auto* cpu = std::get_if<CpuAdvice>(&advice);
+  std::vector parts{Part::all};
+  if (cpu != nullptr && cpu->layout) parts.push_back(Part::layout);
+  if (cpu ? cpu->headroom.has_value() : std::get<MemoryAdvice>(advice).headroom.has_value()) {
+    parts.push_back(Part::headroom);
+  }
+  return parts;
+}
+
 auto& counters(const AdvisorContext& context, const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(context.registry);
 }
@@ -47,12 +59,16 @@ AdviceIntake::AdviceIntake(const AdvisorContext& context, Advisor from, Resource
   }
   if (from == Advisor::external &&
       holds_external_advice(*context.dispatcher.snapshot(), resource)) {
-    expiry_ = Clock::now() + context.config.advisor_expiry;
+    for (const auto part : {Part::all, Part::layout, Part::headroom}) {
+      if (part == Part::layout && resource != Resource::cpu) continue;
+      expiries_[part] = Clock::now() + context.config.advisor_expiry;
+    }
   }
 }
 
 bool AdviceIntake::take(Result<AdvisorReply> reply) {
   const std::scoped_lock lock{mutex_};
+  const auto parts = reply ? parts_stated(reply->advice) : std::vector<Part>{};
   const auto applied = reply ? context_.dispatcher.ask(std::move(reply->advice)) : failure(reply);
   if (!applied) {
     const auto& [cause, message] = applied.error();
@@ -61,7 +77,8 @@ bool AdviceIntake::take(Result<AdvisorReply> reply) {
         .Increment();
     return false;
   }
-  expiry_ = Clock::now() + context_.config.advisor_expiry;
+  const auto expiry = Clock::now() + context_.config.advisor_expiry;
+  for (const Part part : parts) expiries_[part] = expiry;
   apply(std::move(reply->knobs));
   if (!std::exchange(note_, {}).empty()) {
     spdlog::info("{}: advice accepted", component_);
@@ -78,17 +95,25 @@ void AdviceIntake::lacking(const std::string& why) {
 
 std::optional<AdviceIntake::Clock::time_point> AdviceIntake::expire_if_due() {
   const std::scoped_lock lock{mutex_};
-  if (!expiry_ || Clock::now() < *expiry_) return expiry_;
-  if (!context_.dispatcher.ask(Expire{resource_, from_})) {
-    return expiry_ = Clock::now() + std::chrono::seconds{1};
+  while (!expiries_.empty()) {
+    // Of parts that are due together, the first is all of it.
+    const auto [part, due] =
+        *std::ranges::min_element(expiries_, {}, [](const auto& entry) { return entry.second; });
+    if (Clock::now() < due) return due;
+    if (!context_.dispatcher.ask(Expire{resource_, from_, part})) {
+      return Clock::now() + std::chrono::seconds{1};
+    }
+    expiries_.erase(part);
+    if (part != Part::all) continue;
+    expiries_.clear();
+    if (context_.cgroups != nullptr && from_ == Advisor::external) {
+      context_.cgroups->withdraw_advice(resource_);
+    }
+    spdlog::warn("{}: its advice has expired", component_);
+    if (note_.empty()) note("the advisor has fallen silent");
+    expired_.Increment();
   }
-  if (context_.cgroups != nullptr && from_ == Advisor::external) {
-    context_.cgroups->withdraw_advice(resource_);
-  }
-  spdlog::warn("{}: its advice has expired", component_);
-  if (note_.empty()) note("the advisor has fallen silent");
-  expired_.Increment();
-  return expiry_ = std::nullopt;
+  return std::nullopt;
 }
 
 void AdviceIntake::note(const std::string& why) {

@@ -4,6 +4,7 @@
 #include <prometheus/family.h>
 
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -45,7 +46,7 @@ class AdviceIntake {
   prometheus::Family<prometheus::Counter>& unapplied_;
 
   std::mutex mutex_;
-  std::optional<Clock::time_point> expiry_;
+  std::map<Expire::Part, Clock::time_point> expiries_;
   std::string note_;
   std::set<std::string> logged_knobs_;
 };

@@ -143,11 +143,13 @@ Result<Pod> CpuPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
 
 Result<> CpuPolicy::heed(Snapshot& proposal, const Request& advice) const {
   if (const auto* expire = std::get_if<Expire>(&advice); expire && expire->resource == resource()) {
-    if (expire->from == Advisor::external && proposal.pools->layout) {
+    if (expire->from == Advisor::external && expire->covers(Expire::Part::layout) &&
+        proposal.pools->layout) {
       auto& pools = proposal.pools.edit();
       pools.layout.reset();
       for (auto& [id, pool] : pools.shared) pool.advised.reset();
     }
+    if (!expire->covers(Expire::Part::headroom)) return {};
     return set_figure(proposal, expire->from, &Figures::cpu_headroom, {});
   }
   const auto* cpu = std::get_if<CpuAdvice>(&advice);

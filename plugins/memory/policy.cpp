@@ -146,8 +146,10 @@ Result<Pod> MemoryPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
 
 Result<> MemoryPolicy::heed(Snapshot& proposal, const Request& advice) const {
   if (const auto* expire = std::get_if<Expire>(&advice); expire && expire->resource == resource()) {
-    if (expire->from == Advisor::external) lift_limits(proposal);
-    (void)set_figure(proposal, expire->from, &Figures::obtainable_memory, {});
+    if (expire->part == Expire::Part::all) {
+      if (expire->from == Advisor::external) lift_limits(proposal);
+      (void)set_figure(proposal, expire->from, &Figures::obtainable_memory, {});
+    }
     return set_figure(proposal, expire->from, &Figures::memory_headroom, {});
   }
   const auto* memory = std::get_if<MemoryAdvice>(&advice);

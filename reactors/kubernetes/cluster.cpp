@@ -95,8 +95,8 @@ void read_server(const std::string& url, Cluster& cluster) {
 }
 
 void read_user(const YAML::Node& user, const fs::path& folder, Cluster& cluster) {
-  for (const char* key : {"exec", "auth-provider", "username", "as"}) {
-    if (!has(user, key)) continue;
+  for (const char* key : {"exec", "auth-provider", "username", "password", "as", "as-groups"}) {
+    if (!has(user, key) || (user[key].size() == 0 && user[key].Scalar().empty())) continue;
     reject(
         "its user needs \"{}\", which qrmd does not support; give it a token, a tokenFile or "
         "a client certificate",

@@ -178,6 +178,16 @@ TEST_P(ExternalAdvisor, AdviceExpiresWhileTheAdvisorHangs) {
   EXPECT_THAT(get("/readyz").body, HasSubstr("external-cpu-advisor"));
 }
 
+TEST_P(ExternalAdvisor, HeadroomExpiresWhileOnlyPoolsAreAdvised) {
+  configure("{interval: 200ms, expiry: 1s}");
+  start();
+  start_advisor();
+  Script script = lend_little();
+  ASSERT_TRUE(eventually([&] { return advisor->give(script) && metric(headroom_of_node_1) != 4; }));
+  script.cpu_knobs.clear();
+  EXPECT_TRUE(eventually([&] { return advisor->give(script) && metric(headroom_of_node_1) == 4; }));
+}
+
 TEST_P(ExternalAdvisor, AHangingAdvisorHoldsUpNeitherAdmissionNorAStop) {
   follow_advice();
   advisor->hang();

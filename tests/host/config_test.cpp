@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "host/config_keys.h"
+#include "host/scratch_folder.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {
@@ -93,7 +93,8 @@ TEST(Config, BuildsTheMachineThatItDescribes) {
     return build_machine(must(load("cpu.reserved: " + reserved, {{"--topology", sixteen_cpus}})));
   };
   EXPECT_EQ(must(machine("0,8"))->usable, cpu_list("1-7,9-15"));
-  EXPECT_THAT(machine("15-16").error(), HasSubstr("reserved CPUs 16 are not on this machine"));
+  EXPECT_THAT(machine("15-16").error(),
+              HasSubstr(":1: cpu.reserved: reserved CPUs 16 are not on this machine"));
 }
 
 TEST(Config, TheManualListsEveryKeyAsItIs) {

@@ -7,10 +7,10 @@
 #include <thread>
 
 #include "host/request_queue.h"
+#include "host/scratch_folder.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/memory/policy.h"
 #include "tests/support/pods.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {
@@ -34,6 +34,8 @@ class Supervised : public testing::Test, public Observer {
   Supervised() { supervisor->observe(*this); }
   void restarted(std::string_view actor) override { restarts.emplace_back(actor); }
 
+  void granted_again(const PodUid& uid) override { repeats.push_back(uid.text); }
+
   std::unique_ptr<Supervisor> start() {
     return must(Supervisor::start(make_machine(large_machine),
                                   {cpu_policy, std::make_shared<MemoryPolicy>()}, folder.path()));
@@ -41,6 +43,7 @@ class Supervised : public testing::Test, public Observer {
 
   ScratchFolder folder;
   std::vector<std::string> restarts;
+  std::vector<std::string> repeats;
   std::shared_ptr<FaultyCpuPolicy> cpu_policy = std::make_shared<FaultyCpuPolicy>();
   std::unique_ptr<Supervisor> supervisor = start();
 };
@@ -51,6 +54,13 @@ TEST_F(Supervised, RequestOutlivesItsActor) {
   ASSERT_TRUE(result);
   EXPECT_EQ((*result)->pods().find({"db"})->cpus().size(), 2);
   EXPECT_THAT(restarts, testing::ElementsAre("cpu"));
+}
+
+TEST_F(Supervised, ObserversHearOfARepeatThatChangesNothing) {
+  const auto request = allocation(cpu, pod("db", dedicated(), 2));
+  const auto first = supervisor->ask(request).value();
+  EXPECT_EQ(supervisor->ask(request).value(), first);
+  EXPECT_THAT(repeats, testing::ElementsAre("db"));
 }
 
 TEST_F(Supervised, MemoryKeepsAnsweringWhileCpuKeepsFailing) {

@@ -95,6 +95,18 @@ TEST_F(Pods, AStaticPodIsAnnotatedThroughItsMirrorAndOutlivesIt) {
   EXPECT_TRUE(annotated(create_static("etcd"), now("etcd").mems.list()));
 }
 
+TEST_F(Pods, ARestartedStaticPodOutlivesTheEndOfItsLastRun) {
+  const TestPod pod = create_static("etcd");
+  admit(pod);
+  catch_up();
+  must(kubelet->remove(pod.description.uid));
+  admit(pod);
+  catch_up();
+  api().send(Verb::patch, path_of(pod) + "/status", {{"status", {{"phase", "Failed"}}}});
+  catch_up();
+  EXPECT_TRUE(holds(pod));
+}
+
 TEST_F(Pods, APodThatTheWatchHasNotShownIsSafeDuringItsGrace) {
   const TestPod early = local({"early", "shared", 1});
   admit(early);

@@ -148,6 +148,12 @@ TEST_F(Ledger, TheOfferIsTheHeadroomButNeverLessThanPodsRequest) {
               ElementsAre(Offer{0, 9000, 3000}, Offer{2, 7000, 1000}));
 }
 
+TEST_F(Ledger, TheOfferIsNeverMoreThanTheMachineHas) {
+  ledger.advised.edit().cpu_headroom = {{NumaId{0}, whole_cpus(1000)}};
+  EXPECT_THAT(cpu_offers(0, 0, {Naming::katalyst}),
+              ElementsAre(Offer{0, whole_cpus(ledger.machine().usable.size()).value, 0}));
+}
+
 TEST_F(Ledger, TheOfferIsNeverLessThanIsGranted) {
   for (const char* node : {"", "0", "1"}) {
     Pod pod = granted(fmt::format("batch{}", node), QosClass::reclaimed, Binding::node, node);
