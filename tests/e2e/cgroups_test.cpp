@@ -27,7 +27,8 @@ class DaemonCgroups : public DaemonTest {
   }
 
   void start_with(const std::string& more_config) {
-    put_file(flags["--config"], "cgroup.writeUnderTopology: true\n" + more_config);
+    put_file(flags["--config"],
+             "cgroup: {writeUnderTopology: true, cpuBudgets: true}\n" + more_config);
     start();
   }
 

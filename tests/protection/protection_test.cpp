@@ -40,9 +40,8 @@ class Protection : public DaemonTest {
   // With no budgets, any quota on a reclaimed pod is a throttle.
   void start_with(const std::string& settings = "") {
     const auto config = daemon.folder() / "config.yaml";
-    std::ofstream{config} << fmt::format(
-        "reclaimed: {{cgroup: {}}}\ncgroup: {{cpuBudgets: false}}\n{}", cgroups->reclaimed_cgroup(),
-        settings);
+    std::ofstream{config} << fmt::format("reclaimed: {{cgroup: {}}}\n{}",
+                                         cgroups->reclaimed_cgroup(), settings);
     flags = {{"--config", config}};
     start();
   }

@@ -43,9 +43,8 @@ Stage::Stage() : scratch_(make_scratch()), cgroups_(scratch_) {
 void Stage::start_daemon() {
   daemon_.emplace(beside_us("qrmd"));
   const auto config = daemon_->folder() / "config.yaml";
-  std::ofstream{config} << fmt::format(
-      "reclaimed: {{cgroup: {}}}\ncpu: {{reserved: '{}'}}\ncgroup: {{cpuBudgets: false}}\n",
-      cgroups_.reclaimed_cgroup(), other_cpus_);
+  std::ofstream{config} << fmt::format("reclaimed: {{cgroup: {}}}\ncpu: {{reserved: '{}'}}\n",
+                                       cgroups_.reclaimed_cgroup(), other_cpus_);
   if (const auto started = daemon_->start({"--config", config}); !started) {
     throw std::runtime_error(started.error());
   }
