@@ -9,6 +9,7 @@ namespace qrmd {
 
 PolicyActor spawn_policy(caf::actor_system& system, const Policies& policies) {
   return system.spawn([policies](PolicyActor::pointer self) -> PolicyActor::behavior_type {
+    self->set_exception_handler(exit_reason_of);
     return {[self, policies](const Order& order) {
       auto decision = decide(policies, *order.snapshot, *order.request, order.now);
       if (decision) {

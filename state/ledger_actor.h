@@ -22,6 +22,9 @@ struct Proposal {
 };
 using LedgerActor = caf::typed_actor<caf::reacts_to<Proposal>>;
 
+// The reason that an actor gives its supervisor for an exception.
+caf::error exit_reason_of(std::exception_ptr& exception);
+
 // The ledger's one writer. The ledger must outlive it.
 LedgerActor spawn_ledger(caf::actor_system& system, Ledger& ledger);
 

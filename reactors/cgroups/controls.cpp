@@ -63,9 +63,14 @@ bool write_quota(CgroupFiles& files, const Cgroup& cgroup, const Values& from, c
   }
   if (from[1] == to[1]) return quota_file.write(files, cgroup, to[0]);
   // v1 checks each of the two against parent and children, and only no quota fits every period.
-  return (from[0] == unlimited || quota_file.write(files, cgroup, unlimited)) &&
-         period_file.write(files, cgroup, to[1]) &&
-         (to[0] == unlimited || quota_file.write(files, cgroup, to[0]));
+  const auto set = [&](const Values& values) {
+    return period_file.write(files, cgroup, values[1]) &&
+           (values[0] == unlimited || quota_file.write(files, cgroup, values[0]));
+  };
+  if (from[0] != unlimited && !quota_file.write(files, cgroup, unlimited)) return false;
+  if (set(to)) return true;
+  set(from);  // Or a cap that is refused would leave the cgroup with no limit at all.
+  return false;
 }
 
 // The burst may at no moment pass the quota.

@@ -25,6 +25,7 @@ void MemoryLimits::inherit(const Cgroup& cgroup) {
 }
 
 void MemoryLimits::settle(MemoryWishes wishes, Instant now) {
+  std::erase_if(flushed_, [&](const auto& flush) { return now - flush.second >= deadline_; });
   Overdrafts overdrafts;
   for (const auto& budget : wishes.budgets) enforce(budget, now, wishes, overdrafts);
   overdrafts_ = std::move(overdrafts);
@@ -53,12 +54,15 @@ void MemoryLimits::enforce(const MemoryWishes::Shares& budget, Instant now, Memo
   for (const auto& [over, entry] : worst_first) {
     if (excess <= Bytes{}) return;
     const auto& [cgroup, share] = *entry;
+    // v1 drops a cgroup's whole page cache each time, so one that has just fitted is let be.
+    if (flushed_.contains(cgroup.name)) continue;
     const auto known = overdrafts_.find(cgroup.name);
     Overdraft overdraft = known == overdrafts_.end() ? Overdraft{.since = now} : known->second;
     if (known == overdrafts_.end() || now - overdraft.reclaimed >= deadline_) {
       const Bytes target = share + over - std::min(over, excess);
       const Bytes left = reclaim_to(cgroup, target);
       excess -= share + over - left;
+      if (left <= target && !cgroup.v2) flushed_[cgroup.name] = now;
       if (left <= target) continue;
       overdraft.reclaimed = now;
       overdraft.held_at = left;

@@ -58,6 +58,7 @@ class MemoryLimits {
   Milliseconds deadline_;
   prometheus::Gauge& overdrawn_;
   std::map<std::filesystem::path, Cgroup> limited_;
+  std::map<std::filesystem::path, Instant> flushed_;
   Overdrafts overdrafts_;
 };
 

@@ -5,6 +5,18 @@
 namespace qrmd {
 namespace {
 
+// A node's parent is left alone while it holds a pod that did not opt in.
+std::optional<Cgroup> parent_of(NumaId node, const Snapshot& snapshot, const PodTrees& trees,
+                                const PodCgroups& cgroups) {
+  auto parent = cgroups.named(reclaimed_cgroup(snapshot.settings(), node));
+  for (const auto& [uid, tree] : trees) {
+    const Pod* pod = snapshot.pods().find(uid);
+    const bool is_protected = pod != nullptr && pod->rules().qos != QosClass::reclaimed;
+    if (parent && is_protected && within(tree->cgroup().name, parent->name)) return std::nullopt;
+  }
+  return parent;
+}
+
 // The cgroup that bears each reclaimed pod's share.
 std::map<PodUid, Cgroup> find_bearers(Plan& plan, const PodTrees& trees,
                                       const PodCgroups& cgroups) {
@@ -15,7 +27,7 @@ std::map<PodUid, Cgroup> find_bearers(Plan& plan, const PodTrees& trees,
     if (pod == nullptr || pod->rules().qos != QosClass::reclaimed) continue;
     const auto node = reclaimed_node(*pod);
     if (node && !parents.contains(*node)) {
-      parents[*node] = cgroups.named(reclaimed_cgroup(plan.snapshot->settings(), *node));
+      parents[*node] = parent_of(*node, *plan.snapshot, trees, cgroups);
     }
     const bool under_parent =
         node && parents[*node] && within(tree->cgroup().name, parents[*node]->name);

@@ -87,6 +87,10 @@ void PodTree::settle_cpu(const Orders& orders, Effort effort) {
       pinned_ = pinned != Pinned::no;
       cpus_ = std::move(cpus);
     }
+    unthrottled_.reset();
+    if (throttle_of(*throttles, *pod) != nullptr) {
+      unthrottled_ = cpu_placing(*plan->snapshot, {}, *pod);
+    }
   }
 
   Rules wanted = rules(*plan, *throttles, *pod);
@@ -114,6 +118,7 @@ void PodTree::settle_mems(const Plan& plan, Effort effort, Chores& chores) {
 
 void PodTree::release() {
   const std::scoped_lock lock{mutex_};
+  if (const auto cpus = std::exchange(unthrottled_, {})) settle_pins(files_, pins(*cpus));
   settle_quotas({.containers = std::vector<QuotaRule>(children_.size())});
   settle_idle(files_, cgroup_, false);
 }

@@ -37,7 +37,7 @@ class PodTree {
   void settle_cpu(const Orders& orders, Effort effort);
   // For the thread that surveys.
   void settle_mems(const Plan& plan, Effort effort, Chores& chores);
-  // Gives back the quotas and the weight.
+  // Gives back the quotas, the weight, and the CPUs that a throttle took.
   void release();
 
  private:
@@ -72,6 +72,7 @@ class PodTree {
   std::optional<Placing<CpuSet>> cpus_;
   std::optional<Placing<NodeSet>> mems_;
   std::optional<Rules> rules_;
+  std::optional<Placing<CpuSet>> unthrottled_;  // While a throttle holds.
 };
 
 }  // namespace qrmd

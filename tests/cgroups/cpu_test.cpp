@@ -189,6 +189,30 @@ TEST_F(Throttling, IsInTheKernelWhenTheCallReturnsAndSparesProtectedPods) {
   EXPECT_EQ(tree.cpus(job), "0-1");
 }
 
+TEST_F(Throttling, EndsWhenThePodLeavesTheLedger) {
+  const auto [job_pod, job] = create("besteffort", "job");
+  start();
+  apply(pod("job", reclaimed(), 1));
+  await_repair();
+  writer->set_throttles({{{"job"}, {MilliCpu{250}, 10ms, cpu_list("0")}}});
+  apply(Remove{{"job"}});
+  EXPECT_BECOMES(tree.quota(job_pod) + " on " + tree.cpus(job), "max 100000 on 0-1");
+}
+
+TEST_F(Throttling, ThatIsRefusedLeavesTheContainerItsOwnLimit) {
+  const auto [job_pod, job] = create("burstable", "job", 120'000);
+  tree.make(job + "/inner");
+  if (!tree.v2) {
+    ASSERT_TRUE(tree.set_quota(job + "/inner", 120'000));
+  }
+  options.settings.repair_interval = 1h;
+  start();
+  apply(pod("job", reclaimed(), 1));
+  EXPECT_BECOMES(writer->pod_cgroups().size(), 1);
+  writer->set_throttles({{{"job"}, {MilliCpu{250}, 20ms}}});
+  EXPECT_EQ(tree.quota(job), "120000 100000");
+}
+
 TEST_F(Throttling, NeverEmptiesACpusetNorAsksForLessThanAMillisecond) {
   const auto [job_pod, job] = create("besteffort", "job");
   start();
@@ -358,6 +382,19 @@ TEST_F(CpuBudgets, GoOnANodesParentAboveAndBelowItsPodsOwnQuotas) {
   EXPECT_EQ(tree.quota(parent), none);
   EXPECT_EQ(tree.quota(job_pod), "100000 100000");
   EXPECT_EQ(metric("qrmd_cgroup_failures_total"), 0);
+}
+
+TEST_F(CpuBudgets, SpareAProtectedPodUnderANodesParent) {
+  const auto [job_pod, job] = create("besteffort-0", "job");
+  const auto [web_pod, web] = create("besteffort-0", "web", 100'000);
+  options.settings.cpu_budgets = true;
+  start();
+  apply(pod("web", bound_shared(), 1));
+  apply(pod("job", bound_reclaimed(), 1));
+  apply(headroom(400));
+  EXPECT_BECOMES(tree.quota(job_pod), "40000 100000");
+  EXPECT_EQ(tree.quota("kubepods/besteffort-0"), none);
+  EXPECT_EQ(tree.quota(web), "100000 100000");
 }
 
 TEST_F(NumaWriterTest, EachNodeHasItsOwnCpuBudget) {

@@ -130,7 +130,7 @@ TEST_F(Qrm, AReclaimedPodsCpuIsReadInTheUnitThatItsClientMeant) {
   };
   EXPECT_EQ(millicores("cpu", 2, ""), 2000);
   EXPECT_EQ(millicores("cpu", 4000, ""), 4000) << "more than the machine has";
-  EXPECT_EQ(millicores("cpu", 10, "BestEffort"), 10) << "renamed by an ORM";
+  EXPECT_EQ(millicores("cpu", 15, "BestEffort"), 15) << "renamed by an ORM";
   EXPECT_EQ(millicores("example.com/spare-cpu", 500, ""), 500);
 }
 

@@ -101,8 +101,9 @@ TEST_F(Supervised, RacingPoliciesLoseNoGrant) {
   std::atomic<int> granted = 0;
   const auto flood = [&](Resource resource, int offset) {
     for (int index = 0; index < count; ++index) {
-      const auto name = std::to_string((index + offset) % count);
-      supervisor->submit(allocation(resource, pod(name, bound_dedicated(), 2)),
+      const int number = (index + offset) % count;
+      const auto admit = pod(std::to_string(number), bound_dedicated(), 2);
+      supervisor->submit(allocation(resource, admit, {static_cast<NumaId>(number % 8)}),
                          [&](const auto& result) { granted += result ? 1 : 0; });
     }
   };

@@ -150,8 +150,7 @@ TEST_F(Ledger, TheOfferIsTheHeadroomButNeverLessThanPodsRequest) {
 
 TEST_F(Ledger, TheOfferIsNeverMoreThanTheMachineHas) {
   ledger.advised.edit().cpu_headroom = {{NumaId{0}, whole_cpus(1000)}};
-  EXPECT_THAT(cpu_offers(0, 0, {Naming::katalyst}),
-              ElementsAre(Offer{0, whole_cpus(ledger.machine().usable.size()).value, 0}));
+  EXPECT_EQ(offers(ledger, {}, std::array{Naming::katalyst}).front(), (Offer{0, 16'000, 0}));
 }
 
 TEST_F(Ledger, TheOfferIsNeverLessThanIsGranted) {
