@@ -208,7 +208,7 @@ TEST_F(Throttling, ThatIsRefusedLeavesTheContainerItsOwnLimit) {
   options.settings.repair_interval = 1h;
   start();
   apply(pod("job", reclaimed(), 1));
-  EXPECT_BECOMES(writer->pod_cgroups().size(), 1);
+  EXPECT_BECOMES(writer->pod_cgroups()->size(), 1);
   writer->set_throttles({{{"job"}, {MilliCpu{250}, 20ms}}});
   EXPECT_EQ(tree.quota(job), "120000 100000");
 }

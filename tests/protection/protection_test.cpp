@@ -106,7 +106,12 @@ class Protection : public DaemonTest {
     return cgroups->cpu_limit(pods.at(pod)).has_value();
   }
   CpuSet cpus_of(const std::string& pod) const {
-    return cpu_list(read_kernel_file(cgroups->file(pods.at(pod) + "/main", "cpuset.cpus")).value());
+    const auto set_of = [&](const std::string& cgroup) {
+      return cpu_list(read_kernel_file(cgroups->file(cgroup, "cpuset.cpus")).value());
+    };
+    // On v2 a container that names no CPUs has its pod's.
+    const CpuSet own = set_of(pods.at(pod) + "/main");
+    return own.empty() ? set_of(pods.at(pod)) : own;
   }
 
   const Topology topology = must(Topology::load(""));
