@@ -110,10 +110,13 @@ items:
 )"));
   EXPECT_THAT(uids(manifests),
               ElementsAre("default/web/Deployment", "default/db/StatefulSet", "ops/agent/DaemonSet",
-                          "default/run-1/Job", "default/nightly/CronJob",
-                          "default/alive", "-default/leaving", "-default/done"));
-  EXPECT_THAT(manifests.notes, ElementsAre(HasSubstr("pods.yaml:1: skipped the kind \"Service\""),
-                                           HasSubstr("planned one of the 2 pods of this Deployment"), HasSubstr("pods.yaml:8: skipped a ReplicaSet"), HasSubstr("of this CronJob")));
+                          "default/run-1/Job", "default/nightly/CronJob", "default/alive",
+                          "-default/leaving", "-default/done"));
+  EXPECT_THAT(
+      manifests.notes,
+      ElementsAre(HasSubstr("pods.yaml:1: skipped the kind \"Service\""),
+                  HasSubstr("planned one of the 2 pods of this Deployment"),
+                  HasSubstr("pods.yaml:8: skipped a ReplicaSet"), HasSubstr("of this CronJob")));
   EXPECT_THAT(must(read("# nothing")).notes, ElementsAre(HasSubstr("it holds no document")));
 }
 
