@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -9,6 +10,8 @@
 #include "host/simulate/simulate.h"
 
 int main(int argc, char** argv) try {
+  // By default each thread gets a heap of its own, and each heap keeps its peak.
+  mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): no thread is running.
   spdlog::default_logger()->sinks() = {std::make_shared<spdlog::sinks::stderr_color_sink_mt>()};
 
   CLI::App program{"qrmd decides which CPUs and which NUMA memory each container on a node gets.",

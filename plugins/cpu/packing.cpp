@@ -61,7 +61,8 @@ std::vector<Core> cores_in(const Packer& packer, const CpuSet& pool) {
     for (const CpuId sibling : packer.topology.siblings(cpu)) {
       core.untouched = core.untouched && packer.open.contains(sibling);
       if (!pool.contains(sibling)) continue;
-      if ((seen = sibling < cpu); seen) break;
+      seen = sibling < cpu;
+      if (seen) break;
       ++core.threads;
       if (owned) core.owners += packer.owners_of(sibling);
     }
@@ -75,6 +76,7 @@ void keep_best_caches(const Packer& packer, std::vector<Core>& cores, std::int64
   if (!std::ranges::is_sorted(cores, {}, &Core::cache))
     std::ranges::stable_sort(cores, {}, &Core::cache);
   std::vector<std::pair<std::size_t, Room>> rooms;
+  rooms.reserve(packer.topology.cache_count());
   for (const auto& core : cores) {
     if (rooms.empty() || rooms.back().first != core.cache) {
       const bool untouched = packer.open.contains(packer.topology.cache(core.first));
@@ -116,8 +118,8 @@ CpuSet pack_within_nodes(const Packer& packer, const CpuSet& pool, std::size_t w
   const auto tie_break = [&](const Core& core) {
     return std::tuple{core.owners, core.untouched != packer.spread, core.cache, core.first};
   };
-  std::ranges::sort(cores, {},
-                    [&](const Core& core) { return std::pair{-core.threads, tie_break(core)}; });
+  const auto order = [&](const Core& core) { return std::pair{-core.threads, tie_break(core)}; };
+  if (!std::ranges::is_sorted(cores, {}, order)) std::ranges::sort(cores, {}, order);
 
   CpuSet cpus;
   auto next = cores.begin();
@@ -158,6 +160,7 @@ CpuSet Packer::pack(const CpuSet& pool, std::size_t count) const {
     return pack_within_nodes(*this, pool, count);
   }
   std::vector<std::int64_t> rooms;
+  rooms.reserve(topology.nodes().size());
   for (const auto& node : topology.nodes()) {
     rooms.push_back(static_cast<std::int64_t>(node.cpus.overlap(pool)));
   }
