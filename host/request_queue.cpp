@@ -48,8 +48,9 @@ std::vector<RequestQueue::Job*> RequestQueue::under_way() {
 }
 
 RequestQueue::Job RequestQueue::finish(Job& job) {
-  Job finished = std::move(job);
-  running_.remove_if([&](const Job& other) { return &other == &job; });
+  const auto at = std::ranges::find_if(running_, [&](const Job& it) { return &it == &job; });
+  Job finished = std::move(*at);
+  running_.erase(at);
   return finished;
 }
 
