@@ -79,7 +79,7 @@ bool AdviceIntake::take(Result<AdvisorReply> reply) {
   }
   const auto expiry = Clock::now() + context_.config.advisor_expiry;
   for (const Part part : parts) expiries_[part] = expiry;
-  apply(std::move(reply->knobs));
+  apply(reply->knobs);
   if (!std::exchange(note_, {}).empty()) {
     spdlog::info("{}: advice accepted", component_);
     context_.readiness.recovered(component_);
@@ -122,7 +122,7 @@ void AdviceIntake::note(const std::string& why) {
   context_.readiness.degraded(component_, why);
 }
 
-void AdviceIntake::apply(ReadKnobs knobs) {
+void AdviceIntake::apply(const ReadKnobs& knobs) {
   if (context_.cgroups != nullptr && !context_.config.dry_run) {
     for (const auto& knob : context_.cgroups->advise(knobs.settings)) count_unapplied(knob);
   } else {

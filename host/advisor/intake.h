@@ -33,7 +33,7 @@ class AdviceIntake {
 
  private:
   void note(const std::string& why);
-  void apply(ReadKnobs knobs);
+  void apply(const ReadKnobs& knobs);
   void count_unapplied(const RejectedKnob& knob);
 
   AdvisorContext context_;
