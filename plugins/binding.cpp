@@ -108,18 +108,6 @@ void favour_by_departures(const Ask& ask, Hints& hints) {
   favour(hints, [&](const NodeSet& nodes) { return !nodes.meets(waiting); });
 }
 
-// The nodes of the owner's grants, of every resource.
-NodeSet owner_nodes(const Ask& ask) {
-  NodeSet nodes;
-  for (const auto& grant : ask.pod.cpu) {
-    if (ask.covers(grant.owner)) nodes |= grant.nodes;
-  }
-  for (const auto& grant : ask.pod.memory) {
-    if (ask.covers(grant.owner)) nodes |= grant.nodes;
-  }
-  return nodes;
-}
-
 std::optional<NodeSet> cheapest(const Policy& policy, const Ask& ask,
                                 const std::vector<NodeSet>& sets) {
   if (sets.size() == 1) return sets.front();
@@ -183,7 +171,8 @@ Result<Hints> hints_from(const Ask& ask, const Supply& supply) {
 
 Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply& supply,
                              const NodeSet& hinted) {
-  const NodeSet wanted = hinted.empty() ? owner_nodes(ask) : hinted;
+  const NodeSet wanted =
+      hinted.empty() ? held_nodes(ask, ask.pod.cpu) | held_nodes(ask, ask.pod.memory) : hinted;
   if (suits(ask, supply, wanted)) return wanted;
   const bool bound = ask.rules().bound();
   if (!wanted.empty() && (!bound || hinted.empty())) {

@@ -20,6 +20,16 @@ struct Supply {
   std::function<Refusal()> shortage;
 };
 
+// The nodes of those of the pod's grants that are in question.
+template <class Grant>
+NodeSet held_nodes(const Ask& ask, const std::vector<Grant>& grants) {
+  NodeSet nodes;
+  for (const auto& grant : grants) {
+    if (ask.covers(grant.owner)) nodes |= grant.nodes;
+  }
+  return nodes;
+}
+
 // Whether the nodes can serve the owner, in the shape that its rules ask for.
 bool suits(const Ask& ask, const Supply& supply, const NodeSet& nodes);
 

@@ -27,14 +27,6 @@ Demand demand_of(const Ask& ask) {
   return demand;
 }
 
-NodeSet held_nodes(const Ask& ask) {
-  NodeSet nodes;
-  for (const auto& grant : ask.pod.cpu) {
-    if (ask.covers(grant.owner)) nodes |= grant.nodes;
-  }
-  return nodes;
-}
-
 // The CPUs of the pod's init containers that none of its lasting containers has taken over.
 CpuSet reusable_cpus(const Ask& ask) {
   CpuSet passing;
@@ -84,7 +76,7 @@ Dedicated::Dedicated(const Ask& ask)
       rules_(ask.rules()),
       topology_(ask.topology()),
       demand_(demand_of(ask)),
-      spare_(ask, demand_.keep, held_nodes(ask)) {
+      spare_(ask, demand_.keep, held_nodes(ask, ask.pod.cpu)) {
   gather();
   measure();
   if (rules_.l3_domains > 0 && !satisfied()) claim_.emplace(ask, spare_);
@@ -106,14 +98,13 @@ Dedicated::Dedicated(const Ask& ask)
 
 void Dedicated::gather() {
   const auto& tally = ask_.others.tally();
-  supply_.held = held_nodes(ask_);
+  supply_.held = held_nodes(ask_, ask_.pod.cpu);
   if (satisfied()) {
     const auto kept = spreads_over_nodes(supply_.held)
                           ? allocate_evenly(topology_, demand_, supply_.held, 1)
                           : allocate(topology_, demand_);
     demand_.keep = kept->cpus;
-    const bool fixed = rules_.bound() || rules_.node_count > 0 || !rules_.nodes.empty();
-    if (!fixed) supply_.held = topology_.nodes_of(demand_.keep);
+    supply_.held = nodes_granted(supply_.held, demand_.keep);
   }
 
   demand_.prefer = reusable_cpus(ask_) - demand_.keep;
@@ -265,6 +256,11 @@ std::optional<Pick> Dedicated::pick(const NodeSet& nodes) const {
     even->compromise += 1 << 24;
   }
   return even ? even : allocate(topology_, demand);
+}
+
+NodeSet Dedicated::nodes_granted(const NodeSet& chosen, const CpuSet& cpus) const {
+  const bool fixed = rules_.bound() || rules_.node_count > 0 || !rules_.nodes.empty();
+  return fixed ? chosen : topology_.nodes_of(cpus);
 }
 
 Cost Dedicated::cost(const NodeSet& nodes, const Pick& pick) const {

@@ -26,6 +26,8 @@ class Dedicated {
   // Drops the hints that spread it unevenly, and marks those that a claim or socket rule prefers.
   void refine(Hints& hints) const;
   std::optional<Pick> pick(const NodeSet& nodes) const;
+  // All the chosen nodes where its rules fix them, and otherwise just those of its CPUs.
+  NodeSet nodes_granted(const NodeSet& chosen, const CpuSet& cpus) const;
   Cost cost(const NodeSet& nodes, const Pick& pick) const;
 
  private:

@@ -43,10 +43,8 @@ Result<> take_dedicated(const Policy& policy, const Ask& ask, const NodeSet& hin
   if (!nodes) return failure(nodes);
   const auto pick = dedicated.pick(*nodes);
   if (!pick) return std::unexpected(dedicated.supply().shortage());
-  const auto& rules = ask.rules();
-  const bool chosen = rules.bound() || rules.node_count > 0 || !rules.nodes.empty();
   grant.cpus = pick->cpus;
-  grant.nodes = chosen ? *nodes : ask.topology().nodes_of(grant.cpus);
+  grant.nodes = dedicated.nodes_granted(*nodes, grant.cpus);
   if (grant.original.empty()) grant.original = grant.cpus;
   return {};
 }

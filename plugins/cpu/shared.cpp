@@ -5,11 +5,6 @@
 namespace qrmd {
 namespace {
 
-NodeSet held_node(const Ask& ask) {
-  const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
-  return held == nullptr ? NodeSet{} : held->nodes;
-}
-
 bool grows(const Ask& ask) {
   const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
   return held == nullptr || *ask.requests.cpu > held->request;
@@ -17,9 +12,10 @@ bool grows(const Ask& ask) {
 
 }  // namespace
 
-BoundShared::BoundShared(const Ask& ask) : ask_(ask), spare_(ask, {}, held_node(ask)) {
+BoundShared::BoundShared(const Ask& ask)
+    : ask_(ask), spare_(ask, {}, held_nodes(ask, ask.pod.cpu)) {
   const MilliCpu request = *ask.requests.cpu;
-  supply_.held = held_node(ask);
+  supply_.held = held_nodes(ask, ask.pod.cpu);
   if (supply_.held.empty()) {
     supply_.eligible = spare_.eligible() & ask.topology().nodes_of(spare_.free());
   }

@@ -33,9 +33,7 @@ std::string describe_pages(Bytes page_size) {
 
 MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
   const auto& rules = ask.rules();
-  for (const auto& grant : ask.pod.memory) {
-    if (ask.covers(grant.owner)) supply_.held |= grant.nodes;
-  }
+  supply_.held = held_nodes(ask, ask.pod.memory);
   Pages request = ask.requests.memory;
   request.try_emplace(ordinary_pages);
   for (const auto& [page_size, need] : request) {
