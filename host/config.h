@@ -23,6 +23,10 @@ struct HostPort {
   std::uint16_t port = 0;
 };
 
+// Who asks for containers' CPUs and memory: a QRM kubelet, or the container runtime.
+enum class Mode : std::uint8_t { qrm, nri };
+constexpr auto names_of(Mode /*unused*/) { return std::to_array<std::string_view>({"qrm", "nri"}); }
+
 // All that the operator chooses. Each field has one line in host/config_keys.cpp.
 struct Config {
   StringMap origins;  // Where each key was set, as a message names it.
@@ -30,6 +34,7 @@ struct Config {
   std::string topology;  // An hwloc XML file or synthetic string. Empty means this machine.
   bool grant_isolated_cpus = false;
 
+  Mode mode = Mode::qrm;
   std::filesystem::path state_dir = "/var/lib/qrmd";
   std::filesystem::path plugin_dir = "/var/lib/kubelet/plugins_registry";
   HostPort http_address{"127.0.0.1", 9464};

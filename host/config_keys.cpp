@@ -102,6 +102,9 @@ std::vector<ConfigKey> machine_keys() {
 // These concern only the running daemon.
 std::vector<ConfigKey> daemon_keys() {
   return {
+      {"mode", "--mode qrm|nri", field<&Config::mode>(),
+       "Who asks for containers' CPUs and memory: a QRM kubelet, or the container runtime over "
+       "NRI"},
       {"stateDir", "--state-dir DIR", field<&Config::state_dir>(),
        "The folder that holds the ledger"},
       {"qrm.pluginDir", "--plugin-dir DIR", field<&Config::plugin_dir>(),

@@ -20,6 +20,7 @@ std::string_view pod_of(const Request& request) {
 const PodIntent* pod_placed_by(const Request& request) {
   if (const auto* allocate = std::get_if<Allocate>(&request)) return &allocate->intent.pod;
   if (const auto* admit = std::get_if<Admit>(&request)) return &admit->pod;
+  if (const auto* place = std::get_if<Place>(&request)) return &place->intent.pod;
   return nullptr;
 }
 

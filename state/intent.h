@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "state/id_set.h"
 #include "state/topology.h"
@@ -18,6 +19,14 @@ struct PodUid {
 
   friend const std::string& to_string(const PodUid& uid) { return uid.text; }
   auto operator<=>(const PodUid&) const = default;
+};
+
+struct ClaimUid {
+  using Prints = void;
+  std::string text;
+
+  friend const std::string& to_string(const ClaimUid& uid) { return uid.text; }
+  auto operator<=>(const ClaimUid&) const = default;
 };
 
 enum class Resource : std::uint8_t { cpu, memory };
@@ -155,11 +164,23 @@ constexpr auto names_of(Role /*unused*/) {
   return std::to_array<std::string_view>({"init", "restartable-init", "main", "sidecar"});
 }
 
+// Why a container may run in the shared pool although its pod's rules say otherwise.
+enum class Standing : std::uint8_t {
+  placed,     // It has what the rules say.
+  waiting,    // It did not fit, and is tried again.
+  predating,  // It ran before qrmd came, and stays as it is until it restarts.
+};
+constexpr auto names_of(Standing /*unused*/) {
+  return std::to_array<std::string_view>({"placed", "waiting", "predating"});
+}
+
 struct Container {
   std::string name;
   Role role = Role::main;
   std::uint32_t index = 0;  // Among the init containers, or among the app containers.
   Requests requests;
+  Standing standing = Standing::placed;
+  std::vector<ClaimUid> claims;  // Their CPUs replace what its class would give it.
 
   bool operator==(const Container&) const = default;
 };

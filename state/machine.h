@@ -32,6 +32,7 @@ struct Settings {
   CpuSet system_cpus;                  // Where system pods run. Empty means anywhere.
   bool system_cpus_exclusive = true;
   std::vector<std::string> system_namespaces = {"kube-system"};
+  CpuSet dra_cpus;  // The L3 domains set aside for claims. No other exclusive grant lies there.
   std::size_t max_ref_count = 1;  // How many pods may own one CPU.
   NodeChoice node_choice = NodeChoice::spreading;
   double packing_threshold = 0;  // Dynamic packing fills a node until this share of it is left.

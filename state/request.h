@@ -1,11 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "state/advice.h"
+#include "state/claim.h"
 #include "state/intent.h"
+#include "state/machine.h"
 
 // Every change that can be asked of the ledger. Each may be repeated without harm.
 
@@ -24,6 +27,37 @@ struct Allocate {
 struct Admit {
   PodIntent pod;
   std::vector<Container> containers;  // In starting order, init containers first.
+};
+
+// Every resource for one container, or nothing, as a runtime creates or resizes it.
+struct Place {
+  Intent intent;
+};
+
+// A container that qrmd finds already running.
+struct Running {
+  Intent intent;
+  CpuSet cpus;  // Empty where it is not pinned.
+  NodeSet mems;
+};
+
+// Takes in running containers, and leaves each where it is if that is valid.
+struct Adopt {
+  std::vector<Running> containers;
+};
+
+// Picks the CPUs for a claim's shares. A claim that is in the ledger keeps those it has.
+struct Prepare {
+  ResourceClaim claim;
+};
+
+struct Unprepare {
+  ClaimUid uid;
+};
+
+// Puts the ledger under new settings.
+struct Reconfigure {
+  std::shared_ptr<const Machine> machine;
 };
 
 // Frees what an init container holds once it has finished.
@@ -52,8 +86,8 @@ struct Expire {
   bool covers(Part wanted) const { return part == Part::all || part == wanted; }
 };
 
-using Request =
-    std::variant<Allocate, Admit, Finish, Remove, SetTraits, CpuAdvice, MemoryAdvice, Expire>;
+using Request = std::variant<Allocate, Admit, Place, Adopt, Prepare, Unprepare, Reconfigure, Finish,
+                             Remove, SetTraits, CpuAdvice, MemoryAdvice, Expire>;
 
 // A set of nodes that could serve a request.
 struct Hint {

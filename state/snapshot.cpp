@@ -20,6 +20,28 @@ void Snapshot::erase(const PodUid& uid) {
   pods_.erase(touched_.back());
 }
 
+void Snapshot::put_claim(ResourceClaim claim) {
+  erase_claim(claim.uid);
+  tally_.count(claim, 1);
+  ClaimUid uid = claim.uid;
+  claims_.edit().emplace(std::move(uid), std::move(claim));
+}
+
+void Snapshot::erase_claim(const ClaimUid& uid) {
+  const auto old = claims_->find(uid);
+  if (old == claims_->end()) return;
+  tally_.count(old->second, -1);
+  const ClaimUid gone = uid;  // The argument may live in the map that the edit replaces.
+  claims_.edit().erase(gone);
+}
+
+void Snapshot::set_machine(std::shared_ptr<const Machine> machine) {
+  machine_ = std::move(machine);
+  tally_ = Tally{topology()};
+  pods_.for_each([&](const Pod& pod) { tally_.count(topology(), pod, 1); });
+  for (const auto& [uid, claim] : *claims_) tally_.count(claim, 1);
+}
+
 Snapshot Snapshot::propose() const {
   Snapshot proposal = *this;
   proposal.touched_.clear();

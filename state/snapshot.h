@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "state/advice.h"
+#include "state/claim.h"
 #include "state/machine.h"
 #include "state/pod_map.h"
 #include "state/tally.h"
@@ -67,6 +68,13 @@ struct Departures {
   bool operator==(const Departures&) const = default;
 };
 
+// How long qrmd has served this node.
+struct Tenure {
+  std::optional<Time> since;  // When it first took in the containers that were running.
+
+  bool operator==(const Tenure&) const = default;
+};
+
 // A value that copies share until one of them edits it.
 template <class T>
 class CopyOnWrite {
@@ -98,11 +106,16 @@ class Snapshot {
   const Topology& topology() const { return machine_->topology; }
   const Settings& settings() const { return machine_->settings; }
   const PodMap& pods() const { return pods_; }
+  const ResourceClaims& claims() const { return *claims_; }
   const Tally& tally() const { return tally_; }
   const NodeTally& tally(NumaId node) const { return tally_.nodes[topology().position(node)]; }
 
   void put(Pod pod);
   void erase(const PodUid& uid);
+  void put_claim(ResourceClaim claim);
+  void erase_claim(const ClaimUid& uid);
+  // Counts all that it holds against another machine's settings.
+  void set_machine(std::shared_ptr<const Machine> machine);
   std::uint64_t next_serial() const { return last_serial_ + 1; }
 
   // A proposal keeps the revision that it was made from, until the ledger accepts it.
@@ -114,6 +127,7 @@ class Snapshot {
 
   CopyOnWrite<Pools> pools;
   CopyOnWrite<ByNode<Departures>> departures;
+  CopyOnWrite<Tenure> tenure;
   CopyOnWrite<Figures> advised;   // From an external advisor.
   CopyOnWrite<Figures> measured;  // From the built-in one. Not stored.
 
@@ -122,6 +136,7 @@ class Snapshot {
 
   std::shared_ptr<const Machine> machine_;
   PodMap pods_;
+  CopyOnWrite<ResourceClaims> claims_;
   Tally tally_;
   std::vector<PodUid> touched_;
   std::uint64_t revision_ = 0;

@@ -137,4 +137,14 @@ void Tally::count(const Topology& topology, const Pod& pod, int sign) {
   for (const auto& grant : pod.memory) counting.grant(grant);
 }
 
+void Tally::count(const ResourceClaim& claim, int sign) {
+  sign > 0 ? owners.add(claim.cpus) : owners.remove(claim.cpus);
+  for (const auto& share : claim.shares) {
+    if (!share.whole) continue;
+    for (CpuSet* set : {&claimed, &sealed}) {
+      *set = sign > 0 ? *set | share.among : *set - share.among;
+    }
+  }
+}
+
 }  // namespace qrmd

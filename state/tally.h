@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "state/claim.h"
 #include "state/machine.h"
 #include "state/pod.h"
 
@@ -67,6 +68,7 @@ struct Tally {
 
   // Counts a pod in, or with a sign of -1 out again.
   void count(const Topology& topology, const Pod& pod, int sign);
+  void count(const ResourceClaim& claim, int sign);
 
   std::vector<NodeTally> nodes;  // By position in the topology.
   std::map<PoolId, Load<MilliCpu>> pools;
