@@ -181,6 +181,7 @@ struct Container {
   Requests requests;
   Standing standing = Standing::placed;
   std::vector<ClaimUid> claims;  // Their CPUs replace what its class would give it.
+  std::string hindrance;         // Why it is waiting.
 
   bool operator==(const Container&) const = default;
 };

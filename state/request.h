@@ -29,9 +29,12 @@ struct Admit {
   std::vector<Container> containers;  // In starting order, init containers first.
 };
 
-// Every resource for one container, or nothing, as a runtime creates or resizes it.
+// Every resource for one container, or nothing, as a runtime creates or resizes it. Only an
+// explicit requirement is refused; any other container that does not fit waits in the shared pool,
+// as does one that comes marked as waiting.
 struct Place {
   Intent intent;
+  std::vector<std::string> ended;  // Containers of its pod that will not run again.
 };
 
 // A container that qrmd finds already running.
@@ -41,9 +44,13 @@ struct Running {
   NodeSet mems;
 };
 
-// Takes in running containers, and leaves each where it is if that is valid.
+// Takes in running containers, and leaves each where it is if that is valid. The others are
+// placed afresh, or wait in the shared pool. It is never refused.
 struct Adopt {
   std::vector<Running> containers;
+  // From a runtime: every pod that it runs. The ledger's other pods are removed. A ledger's first
+  // census pins nothing.
+  std::optional<std::vector<PodUid>> census;
 };
 
 // Picks the CPUs for a claim's shares. A claim that is in the ledger keeps those it has.
