@@ -17,23 +17,27 @@ bool kubelet_pins(const Config& config) {
 
 }  // namespace
 
-std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
-    const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
-    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness) {
-  if (!config.topology.empty() && !config.write_under_topology) return nullptr;
-  if (!config.topology.empty() && config.cgroup_root.empty()) {
-    return std::unexpected("cgroup.writeUnderTopology needs --cgroup-root too");
-  }
-  CgroupWriter::Options options{
-      .root = visible_cgroup_root(config), .settings = config.cgroups, .dry_run = config.dry_run};
-  if (options.settings.cpusets && kubelet_pins(config)) {
-    options.settings.cpusets = false;
+CgroupSettings allowed_cgroup_settings(const Config& config, Readiness& readiness) {
+  CgroupSettings settings = config.cgroups;
+  readiness.recovered("cpusets");
+  if (settings.cpusets && kubelet_pins(config)) {
+    settings.cpusets = false;
     const auto* why =
         "the kubelet's static CPU policy writes cpusets too, so qrmd writes none; set its "
         "cpuManagerPolicy to none, and restart both";
     spdlog::warn("cpusets: {}", why);
     readiness.degraded("cpusets", why);
   }
+  return settings;
+}
+
+std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
+    const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
+    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness) {
+  if (!config.topology.empty() && !config.write_under_topology) return nullptr;
+  CgroupWriter::Options options{.root = visible_cgroup_root(config),
+                                .settings = allowed_cgroup_settings(config, readiness),
+                                .dry_run = config.dry_run};
   if (kubernetes != nullptr) {
     options.container_ids = [&pods = kubernetes->pods()](const PodIntent& pod) {
       const auto watched = pods.find(pod);

@@ -12,4 +12,7 @@ std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
     const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
     const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness);
 
+// The operator's settings, less what another writer on this node forbids. Notes that for /readyz.
+CgroupSettings allowed_cgroup_settings(const Config& config, Readiness& readiness);
+
 }  // namespace qrmd

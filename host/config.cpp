@@ -134,20 +134,32 @@ std::expected<Config, std::string> load_config(const ConfigSources& sources) {
   const auto sound =
       check_policy_options(config.settings.static_options, config.settings.topology_policy);
   if (!sound) return blame(config, "cpu.policyOptions", sound.error());
+  const eviction::Options& eviction = config.eviction;
+  if (eviction.satisfaction_upper_percent < eviction.satisfaction_lower_percent) {
+    return blame(
+        config, "eviction.satisfactionUpperPercent",
+        fmt::format("{} is below eviction.satisfactionLowerPercent of {}",
+                    eviction.satisfaction_upper_percent, eviction.satisfaction_lower_percent));
+  }
   return config;
 }
 
 std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config) {
   auto topology = Topology::load(config.topology);
   if (!topology) return blame(config, "topology", topology.error());
+  return build_machine(config, *topology);
+}
+
+std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config,
+                                                                         const Topology& topology) {
   Settings settings = config.settings;
   if (config.topology.empty() && !config.grant_isolated_cpus) {
     const auto isolated = isolated_cpus();
     if (!isolated) return failure(isolated);
-    settings.reserved_cpus |= *isolated & topology->cpus();
+    settings.reserved_cpus |= *isolated & topology.cpus();
   }
-  auto machine = Machine::make(*topology, settings);
-  if (!machine) return blame(config, unfit_key(*topology, settings), machine.error());
+  auto machine = Machine::make(topology, settings);
+  if (!machine) return blame(config, unfit_key(topology, settings), machine.error());
   return machine;
 }
 

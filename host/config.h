@@ -81,5 +81,8 @@ void add_config_flags(CLI::App& command, FlagSet set, ConfigSources& sources);
 std::expected<Config, std::string> load_config(const ConfigSources& sources);
 
 std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config);
+// On a topology that is already loaded.
+std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config,
+                                                                         const Topology& topology);
 
 }  // namespace qrmd

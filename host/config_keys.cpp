@@ -17,7 +17,8 @@ Parsed<void> set_policy_options(Config& config, std::string_view list) {
 }
 
 std::string show_policy_options(const Config& config) {
-  return config.settings.strict_cpu_reservation ? "strict-cpu-reservation" : "";
+  return to_string(
+      PolicyOptions{config.settings.static_options, config.settings.strict_cpu_reservation});
 }
 
 // A list of an enum's names.
@@ -164,7 +165,7 @@ std::vector<ConfigKey> daemon_keys() {
       {"pressure.senseUnderTopology", "", field<&Config::sense_under_topology>(),
        "Start the sensor although topology describes another machine; needs the cgroup writer"},
       {"dryRun", "--dry-run", field<&Config::dry_run>(),
-       "Decide and report, but write no cgroup and evict no pod"},
+       "Decide and report, but write no cgroup, evict no pod and change nothing in the API server"},
   };
 }
 

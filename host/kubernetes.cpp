@@ -26,18 +26,35 @@ std::string node_name(const Config& config) {
   return name;
 }
 
+bool has_api_server(const Config& config) {
+  return !config.kubeconfig.empty() ||
+         (config.topology.empty() && !environment("KUBERNETES_SERVICE_HOST").empty());
+}
+
 }  // namespace
+
+std::expected<void, std::string> check_kubernetes(const Config& config) {
+  if (!has_api_server(config)) return {};
+  const std::string name = node_name(config);
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") < name.size()) {
+    return std::unexpected(fmt::format(
+        "the node name {} is not lower-case letters, digits, dashes and dots", quote(name)));
+  }
+  if (config.kubeconfig.empty()) return {};
+  if (const auto cluster = read_kubeconfig(config.kubeconfig); !cluster) return failure(cluster);
+  return {};
+}
 
 std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
     const Config& config, Supervisor& supervisor, prometheus::Registry& registry,
     Readiness& readiness) {
+  if (!has_api_server(config)) return nullptr;
   const bool in_cluster = config.kubeconfig.empty();
   const auto service = environment("KUBERNETES_SERVICE_HOST");
-  if (in_cluster && (service.empty() || !config.topology.empty())) return nullptr;
-
-  const auto cluster = in_cluster ? read_in_cluster(service, environment("KUBERNETES_SERVICE_PORT"),
-                                                    "/var/run/secrets/kubernetes.io/serviceaccount")
-                                  : read_kubeconfig(config.kubeconfig);
+  auto cluster = in_cluster ? read_in_cluster(service, environment("KUBERNETES_SERVICE_PORT"),
+                                              "/var/run/secrets/kubernetes.io/serviceaccount")
+                            : read_kubeconfig(config.kubeconfig);
   if (!cluster && in_cluster) {
     const auto why = "this pod has no service account: " + cluster.error();
     spdlog::warn("kubernetes: {}", why);
@@ -45,6 +62,7 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
     return nullptr;
   }
   if (!cluster) return failure(cluster);
+  cluster->dry_run = config.dry_run;
 
   auto link = KubernetesLink::start(
       {*cluster, node_name(config), config.kubernetes, visible_cgroup_root(config)}, supervisor,

@@ -6,7 +6,10 @@
 
 namespace qrmd {
 
-// Null where there is no API server to use. Only a fault in the operator's settings is an error.
+// Says what is wrong with the kubeconfig or the node's name, if qrmd would use them.
+std::expected<void, std::string> check_kubernetes(const Config& config);
+
+// Null where there is no API server to use. The configuration has passed that check.
 std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
     const Config& config, Supervisor& supervisor, prometheus::Registry& registry,
     Readiness& readiness);

@@ -4,13 +4,12 @@
 
 namespace qrmd {
 
-std::unique_ptr<Suppressor> start_protection(const Config& config,
+std::unique_ptr<Suppressor> start_protection(const Config& config, const Topology& topology,
                                              const Suppressor::Context& context) {
+  for (const char* note : {"ebpf", "psi", "pressure"}) context.readiness.recovered(note);
   if (config.sensor == SensorKind::off) return nullptr;
   if (!config.topology.empty() && !config.sense_under_topology) return nullptr;
 
-  // Every snapshot shares the machine, so it lasts as long as the dispatcher.
-  const Topology& topology = context.dispatcher.snapshot()->topology();
   auto sensor = config.sensor == SensorKind::ebpf ? load_probes(topology, config.thresholds)
                                                   : std::unexpected("pressure.sensor is psi");
   if (!sensor) {

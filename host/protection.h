@@ -6,8 +6,8 @@
 namespace qrmd {
 
 // Starts the suppressor on the best sensor that the kernel allows, and notes any lesser one for
-// /readyz. Null where there is none, or none is wanted.
-std::unique_ptr<Suppressor> start_protection(const Config& config,
+// /readyz. Null where there is none, or none is wanted. The topology must outlive it.
+std::unique_ptr<Suppressor> start_protection(const Config& config, const Topology& topology,
                                              const Suppressor::Context& context);
 
 }  // namespace qrmd

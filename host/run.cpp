@@ -12,6 +12,7 @@
 #include "host/policies.h"
 #include "host/protection.h"
 #include "host/qrm/door.h"
+#include "host/reload/reloader.h"
 #include "host/stop_signals.h"
 #include "host/supervisor.h"
 #include "metrics/exporter.h"
@@ -28,37 +29,63 @@ Page readiness_page(const Supervisor& supervisor, const Readiness& readiness) {
   return page;
 }
 
-// Starts each part, and waits for a signal. The parts then stop in the reverse order.
-std::expected<void, std::string> serve(const Config& config,
-                                       const std::shared_ptr<const Machine>& machine) {
+Reloader::Outcome reconfigure_placement(Dispatcher& dispatcher, const Config& config,
+                                        const Topology& topology) {
+  const auto machine = build_machine(config, topology);
+  if (!machine) return failure(machine);
+  const auto done = dispatcher.ask(Reconfigure{*machine});
+  if (!done) return std::unexpected(done.error().message);
+  return {};
+}
+
+// Starts each part, and reloads until a stop signal. The parts then stop in the reverse order.
+// `config` and `machine` stay as they were at the start, so they serve only for what cannot reload.
+std::expected<void, std::string> serve(const ConfigSources& sources, const Config& config,
+                                       const std::shared_ptr<const Machine>& machine,
+                                       const Descriptor& signals) {
   prometheus::Registry registry;
   Readiness readiness;
   ThrottleOverlay throttles;
   PressureBoard pressure;
+  Reloader reloader{sources, config, registry, readiness};
 
   const auto started = Supervisor::start(machine, hosted_policies(), config.state_dir);
   if (!started) return failure(started);
   Supervisor& supervisor = **started;
   const Exporter exporter{
       supervisor, registry, readiness, {supervisor.actors(), supervisor.dropped_at_start().size()}};
+  reloader.on_change(Reach::placement, [&](const Config& next) {
+    return reconfigure_placement(supervisor, next, machine->topology);
+  });
 
   const auto kubernetes = start_kubernetes(config, supervisor, registry, readiness);
   if (!kubernetes) return failure(kubernetes);
+  reloader.on_change(Reach::kubernetes, [&](const Config& next) {
+    if (*kubernetes) (*kubernetes)->reconfigure(next.kubernetes);
+    return Reloader::Outcome{};
+  });
 
   const auto cgroups =
       start_cgroup_writer(config, supervisor, throttles, kubernetes->get(), registry, readiness);
   if (!cgroups) return failure(cgroups);
-  const auto suppressor =
-      *cgroups ? start_protection(config, {supervisor, **cgroups, pressure, registry, readiness})
-               : nullptr;
+  reloader.on_change(Reach::cgroups, [&](const Config& next) {
+    if (*cgroups) (*cgroups)->reconfigure(allowed_cgroup_settings(next, readiness));
+    return Reloader::Outcome{};
+  });
+
+  Restartable<Suppressor> suppressor{[&](const Config& now) {
+    return *cgroups ? start_protection(now, machine->topology,
+                                       {supervisor, **cgroups, pressure, registry, readiness})
+                    : nullptr;
+  }};
+  if (auto begun = reloader.start(Reach::protection, suppressor); !begun) return begun;
+  const auto metrics_page = [&](const Suppressor* running) {
+    return Page{exporter.scrape(running), 200, "text/plain; version=0.0.4; charset=utf-8"};
+  };
 
   std::atomic<bool> doors_open = false;
   const auto http = HttpServer::start(
-      config.http_address, {{"/metrics",
-                             [&] {
-                               return Page{exporter.scrape(suppressor.get()), 200,
-                                           "text/plain; version=0.0.4; charset=utf-8"};
-                             }},
+      config.http_address, {{"/metrics", [&] { return suppressor.with(metrics_page); }},
                             {"/healthz", [] { return Page{"ok\n"}; }},
                             {"/readyz", [&] {
                                return doors_open ? readiness_page(supervisor, readiness)
@@ -66,12 +93,16 @@ std::expected<void, std::string> serve(const Config& config,
                              }}});
   if (!http) return failure(http);
 
-  const auto advisors = Advisors::start({config, supervisor, registry, readiness, cgroups->get()});
-  if (!advisors) return failure(advisors);
+  Restartable<Advisors> advisors{[&](const Config& now) {
+    return Advisors::start({now, supervisor, registry, readiness, cgroups->get()});
+  }};
+  if (auto begun = reloader.start(Reach::advisors, advisors); !begun) return begun;
 
-  const auto evictor = Eviction::start(
-      {config, supervisor, registry, readiness, kubernetes->get(), &pressure, cgroups->get()});
-  if (!evictor) return failure(evictor);
+  Restartable<Eviction> evictor{[&](const Config& now) {
+    return Eviction::start(
+        {now, supervisor, registry, readiness, kubernetes->get(), &pressure, cgroups->get()});
+  }};
+  if (auto begun = reloader.start(Reach::eviction, evictor); !begun) return begun;
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.
   const auto open_door = [&](Resource resource) {
@@ -88,7 +119,7 @@ std::expected<void, std::string> serve(const Config& config,
       machine->topology.cpus().size(), machine->topology.nodes().size(),
       supervisor.snapshot()->pods().size(), quote(config.plugin_dir.native()),
       url_of(config.http_address));
-  await_stop_signal();
+  reloader.run(signals);
   doors_open = false;
   spdlog::info("stopping; every pod keeps what it has");
   return {};
@@ -97,7 +128,12 @@ std::expected<void, std::string> serve(const Config& config,
 // A daemon that describes another machine must not meet this one's kubelet or ledger by default.
 std::expected<Config, std::string> load_daemon_config(const ConfigSources& sources) {
   auto config = load_config(sources);
-  if (!config || config->topology.empty()) return config;
+  if (!config) return config;
+  if (const auto sound = check_kubernetes(*config); !sound) return failure(sound);
+  if (config->topology.empty()) return config;
+  if (config->write_under_topology && config->cgroup_root.empty()) {
+    return std::unexpected("cgroup.writeUnderTopology needs --cgroup-root too");
+  }
   for (const auto& [flag, folder] : {std::pair{"--state-dir", &Config::state_dir},
                                      std::pair{"--plugin-dir", &Config::plugin_dir}}) {
     if ((*config).*folder == Config{}.*folder && !sources.flags.contains(flag)) {
@@ -110,6 +146,7 @@ std::expected<Config, std::string> load_daemon_config(const ConfigSources& sourc
 
 int run(const ConfigSources& sources) {
   exit_on_stop_signal();
+  const Descriptor signals = open_signals();
   const auto config = load_daemon_config(sources);
   const auto machine = config ? build_machine(*config) : failure(config);
   if (!machine) {
@@ -117,7 +154,7 @@ int run(const ConfigSources& sources) {
     return 2;
   }
   hold_stop_signals();
-  const auto served = serve(*config, *machine);
+  const auto served = serve(sources, *config, *machine, signals);
   if (!served) spdlog::error("{}", served.error());
   return served ? 0 : 1;
 }

@@ -3,6 +3,7 @@
 #include "plugins/binding.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
+#include "plugins/reconfigure.h"
 #include "plugins/separate.h"
 
 namespace qrmd {
@@ -47,6 +48,10 @@ struct Deciding {
     remember_departure(proposal, *pod, now);
     proposal.erase(remove.uid);
     return {};
+  }
+
+  Result<> operator()(const Reconfigure& wanted) const {
+    return reconfigure(policies, proposal, wanted.machine);
   }
 
   Result<> operator()(const SetTraits& set) const {

@@ -31,6 +31,10 @@ class Collector {
   Collector(Parts parts, prometheus::Registry& registry);
 
   void review_soon(const PodUid& uid) { agenda_.put(uid); }
+  void set_grace(Milliseconds grace) {
+    parts_.grace = grace;
+    lists_ = {grace, 1};
+  }
   void note_deleted(const PodUid& uid);
   void note_granted_again(const PodUid& uid);
 

@@ -53,7 +53,7 @@ EventWriter::EventWriter(Client& client, std::string node, prometheus::Registry&
       alarm_(client.loop(), [this] { send_next(); }) {}
 
 void EventWriter::write(Notice notice) {
-  if (notice.name_space.empty() || notice.name.empty()) return;
+  if (client_.dry_run() || notice.name_space.empty() || notice.name.empty()) return;
   notice.message.resize(std::min(notice.message.size(), longest_message));
   const Time now = std::chrono::floor<Time::duration>(system_clock::now());
   if (!queue_.add(std::move(notice), now)) dropped_.Increment();

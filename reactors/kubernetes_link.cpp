@@ -18,6 +18,7 @@ class Link final : public KubernetesLink, private Observer {
   Link(const Options& options, Dispatcher& dispatcher, prometheus::Registry& registry,
        Readiness& readiness)
       : dispatcher_(dispatcher),
+        registry_(registry),
         readiness_(readiness),
         seen_(dispatcher.snapshot()),
         up_(prometheus::BuildGauge()
@@ -33,11 +34,8 @@ class Link final : public KubernetesLink, private Observer {
         collector_({loop_, dispatcher, pods_, node_, events_, cgroups_under(options.cgroup_root),
                     options.settings.grace_period},
                    registry),
-        annotator_(client_, dispatcher, pods_),
-        node_reporter_(client_, dispatcher, pods_, node_, options.settings, registry) {
-    if (options.settings.report_topology) {
-      topology_reporter_.emplace(client_, dispatcher, node_, options.settings);
-    }
+        annotator_(client_, dispatcher, pods_) {
+    start_reporters(options.settings);
     show_health();
     dispatcher_.observe(*this);
     loop_.start();
@@ -49,6 +47,13 @@ class Link final : public KubernetesLink, private Observer {
     loop_.stop();
   }
 
+  void reconfigure(const KubernetesSettings& settings) override {
+    loop_.post([this, settings] {
+      collector_.set_grace(settings.grace_period);
+      start_reporters(settings);
+      watch_changed();
+    });
+  }
   void notify(Notice notice) override {
     loop_.post([this, notice = std::move(notice)] { events_.write(notice); });
   }
@@ -56,6 +61,13 @@ class Link final : public KubernetesLink, private Observer {
   Client& client() override { return client_; }
 
  private:
+  void start_reporters(const KubernetesSettings& settings) {
+    if (client_.dry_run()) return;
+    node_reporter_.emplace(client_, dispatcher_, pods_, node_, settings, registry_);
+    topology_reporter_.reset();
+    if (settings.report_topology) topology_reporter_.emplace(client_, dispatcher_, node_, settings);
+  }
+
   std::optional<PodCgroups> cgroups_under(const std::filesystem::path& root) const {
     if (root.empty()) return std::nullopt;
     return PodCgroups{root, seen_->machine()};
@@ -84,6 +96,8 @@ class Link final : public KubernetesLink, private Observer {
     const auto touched = std::exchange(touched_, {});
     const SnapshotPtr before = std::exchange(seen_, latest_);
     lock.unlock();
+    // The watched pods were read under the old settings.
+    if (&before->machine() != &seen_->machine()) pods_.relist();
     for (Notice& notice : move_notices(*before, *seen_, touched)) events_.write(std::move(notice));
     for (const PodUid& uid : touched) review(uid);
     review_reports();
@@ -93,7 +107,7 @@ class Link final : public KubernetesLink, private Observer {
     if (deleted) collector_.note_deleted(pod.uid);
     review(pod.uid);
     if (pod.mirror_of) review(*pod.mirror_of);
-    node_reporter_.review_soon();
+    if (node_reporter_) node_reporter_->review_soon();
   }
 
   void show_health() {
@@ -111,15 +125,16 @@ class Link final : public KubernetesLink, private Observer {
 
   void review(const PodUid& uid) {
     collector_.review_soon(uid);
-    annotator_.review_soon(uid);
+    if (!client_.dry_run()) annotator_.review_soon(uid);
   }
 
   void review_reports() {
-    node_reporter_.review_soon();
+    if (node_reporter_) node_reporter_->review_soon();
     if (topology_reporter_) topology_reporter_->review_soon();
   }
 
   Dispatcher& dispatcher_;
+  prometheus::Registry& registry_;
   Readiness& readiness_;
   SnapshotPtr seen_;  // The ledger that moves are measured from.
   prometheus::Gauge& up_;
@@ -135,7 +150,7 @@ class Link final : public KubernetesLink, private Observer {
   EventWriter events_;
   Collector collector_;
   Annotator annotator_;
-  NodeReporter node_reporter_;
+  std::optional<NodeReporter> node_reporter_;
   std::optional<TopologyReporter> topology_reporter_;
   Loop::Alarm ledger_changed_{loop_, [this] { follow_ledger(); }};
 };
@@ -146,11 +161,6 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> KubernetesLink::star
     const Options& options, Dispatcher& dispatcher, prometheus::Registry& registry,
     Readiness& readiness) {
   const auto& name = options.node_name;
-  if (name.empty() ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") < name.size()) {
-    return std::unexpected(fmt::format(
-        "the node name {} is not lower-case letters, digits, dashes and dots", quote(name)));
-  }
   if (options.cluster.tls && !options.cluster.verify) {
     spdlog::warn("kubernetes: insecure-skip-tls-verify is set, so anyone may pose as the server");
   }

@@ -26,7 +26,7 @@ class KubernetesLink {
  public:
   struct Options {
     Cluster cluster;
-    std::string node_name;
+    std::string node_name;  // Fit to stand in a field selector.
     KubernetesSettings settings;
     std::filesystem::path cgroup_root;  // Empty where the pods' cgroups cannot be seen.
   };
@@ -38,7 +38,8 @@ class KubernetesLink {
 
   virtual ~KubernetesLink() = default;
 
-  // These two are thread-safe.
+  // These three are thread-safe.
+  virtual void reconfigure(const KubernetesSettings& settings) = 0;
   virtual void notify(Notice notice) = 0;
   virtual const PodWatch& pods() const = 0;
 

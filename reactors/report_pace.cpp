@@ -9,6 +9,10 @@ ReportPace::ReportPace(Client& client, Milliseconds interval, std::function<void
         if (!sending_) review();
       }) {}
 
+ReportPace::~ReportPace() {
+  if (sending_) client_.cancel(*sending_);
+}
+
 void ReportPace::review_soon() { alarm_.set(reviewed_at_ + spacing(Urgency::urgent, interval_)); }
 
 bool ReportPace::due(Urgency urgency) {
@@ -20,9 +24,8 @@ bool ReportPace::due(Urgency urgency) {
 }
 
 void ReportPace::send(Call call, Client::Done done) {
-  sending_ = true;
-  client_.send(std::move(call), [this, done = std::move(done)](const Reply& reply) {
-    sending_ = false;
+  sending_ = client_.send(std::move(call), [this, done = std::move(done)](const Reply& reply) {
+    sending_.reset();
     reviewed_at_ = Steady::now();
     if (!reply.ok()) backoff_.attempted(reviewed_at_);
     if (!reply.transient()) written_at_ = reviewed_at_;

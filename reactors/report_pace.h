@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "reactors/kubernetes/client.h"
 #include "reactors/offers.h"
@@ -12,6 +13,9 @@ class ReportPace {
  public:
   // `review` looks at what has changed, and asks `due` whether to write.
   ReportPace(Client& client, Milliseconds interval, std::function<void()> review);
+  ReportPace(const ReportPace&) = delete;
+  ReportPace& operator=(const ReportPace&) = delete;
+  ~ReportPace();
 
   // However often this is called, reviews come no faster than urgent writes may.
   void review_soon();
@@ -25,7 +29,7 @@ class ReportPace {
   Milliseconds interval_;
   Instant reviewed_at_;
   Instant written_at_ = Instant::min();
-  bool sending_ = false;
+  std::optional<Client::Ticket> sending_;
   Backoff backoff_;
   Loop::Alarm alarm_;
 };

@@ -161,7 +161,8 @@ Result<Ledger::Outcome> Ledger::commit(Snapshot proposal) {
   if (proposal.revision() != current_->revision()) return Outcome::outdated;
   const Rows rows = rows_between(*current_, proposal);
   if (rows.empty()) {
-    if (proposal.measured != current_->measured) publish(std::move(proposal));
+    const bool reconfigured = &proposal.machine() != &current_->machine();
+    if (reconfigured || proposal.measured != current_->measured) publish(std::move(proposal));
     return Outcome::done;
   }
   auto written = store_ ? std::expected<void, std::string>{} : load();

@@ -23,6 +23,9 @@ class AdviceIntake {
 
   // Advice that the ledger already holds counts as given now.
   AdviceIntake(const AdvisorContext& context, Advisor from, Resource resource);
+  AdviceIntake(const AdviceIntake&) = delete;
+  AdviceIntake& operator=(const AdviceIntake&) = delete;
+  ~AdviceIntake() { context_.readiness.recovered(component_); }
 
   // Waits for the ledger. Returns whether the advice was accepted.
   bool take(Result<AdvisorReply> reply);

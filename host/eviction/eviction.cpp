@@ -48,12 +48,8 @@ Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* out
 
 std::expected<std::unique_ptr<Eviction>, std::string> Eviction::start(const Context& context) {
   const eviction::Options& options = context.config.eviction;
+  context.readiness.recovered("eviction");
   if (options.rules.empty()) return nullptr;
-  if (options.satisfaction_upper_percent < options.satisfaction_lower_percent) {
-    return std::unexpected(fmt::format(
-        "eviction.satisfactionUpperPercent is {}, below eviction.satisfactionLowerPercent of {}",
-        options.satisfaction_upper_percent, options.satisfaction_lower_percent));
-  }
   auto running = std::make_unique<RunningEviction>();
   if (options.through == eviction::Through::katalyst) {
     auto door = eviction::open_door(options.katalyst_dir, context.readiness);

@@ -36,6 +36,7 @@ class MemoryLimits {
  public:
   MemoryLimits(CgroupFiles& files, Milliseconds deadline, prometheus::Registry& registry);
 
+  void set_deadline(Milliseconds deadline) { deadline_ = deadline; }
   // Takes over what an earlier run has left in the cgroup.
   void inherit(const Cgroup& cgroup);
   void settle(MemoryWishes wishes, Instant now);

@@ -91,6 +91,10 @@ void PodTree::settle_cpu(const Orders& orders, Effort effort) {
     if (throttle_of(*throttles, *pod) != nullptr) {
       unthrottled_ = cpu_placing(*plan->snapshot, {}, *pod);
     }
+  } else if (effort != Effort::quota) {
+    // A reload may have turned cpusets off while a throttle had narrowed one.
+    if (const auto cpus = std::exchange(unthrottled_, {})) settle_pins(files_, pins(*cpus));
+    cpus_.reset();
   }
 
   Rules wanted = rules(*plan, *throttles, *pod);

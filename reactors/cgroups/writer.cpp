@@ -48,6 +48,14 @@ class Writer final : public CgroupWriter, private Observer {
     limits_.settle({}, Steady::now());
   }
 
+  void reconfigure(const CgroupSettings& settings) override {
+    {
+      const std::scoped_lock lock{mutex_};
+      next_settings_ = settings;
+    }
+    watch_.wake();
+  }
+
   void set_throttles(Throttles throttles) override {
     const auto after = std::make_shared<const Throttles>(std::move(throttles));
     const ThrottlesPtr before = overlay_.exchange(after);
@@ -138,7 +146,7 @@ class Writer final : public CgroupWriter, private Observer {
     Instant next_repair;
     while (!stop.stop_requested()) {
       const Instant now = Steady::now();
-      const bool repair = now >= next_repair;
+      const bool repair = take_settings() || now >= next_repair;
       if (repair) {
         next_repair = now + settings_.repair_interval;
         files_.review();
@@ -151,6 +159,13 @@ class Writer final : public CgroupWriter, private Observer {
       if (at_rest) files_.forgive();
       news = watch_.wait(at_rest ? std::nullopt : std::optional{due});
     }
+  }
+
+  bool take_settings() {
+    const std::scoped_lock lock{mutex_};
+    if (!next_settings_) return false;
+    settings_ = *std::exchange(next_settings_, {});
+    return true;
   }
 
   // Finds what a run that was killed has left.
@@ -177,7 +192,9 @@ class Writer final : public CgroupWriter, private Observer {
     }
     const bool wishing = !wishes.limits.empty() || !wishes.budgets.empty();
     if (std::exchange(wishing_, wishing) || wishing) {
-      chores_.post("limits", [this, wanted = std::move(wishes)]() mutable {
+      chores_.post("limits", [this, wanted = std::move(wishes),
+                              deadline = settings_.memory_high_deadline]() mutable {
+        limits_.set_deadline(deadline);
         limits_.settle(std::move(wanted), Steady::now());
         return false;
       });
@@ -210,7 +227,7 @@ class Writer final : public CgroupWriter, private Observer {
     if (listener_) listener_();
   }
 
-  const CgroupSettings settings_;
+  CgroupSettings settings_;  // For the writer's thread.
   Dispatcher& dispatcher_;
   ThrottleOverlay unpublished_;  // In a dry run no door may hand a throttle to a kubelet.
   ThrottleOverlay& overlay_;
@@ -230,6 +247,8 @@ class Writer final : public CgroupWriter, private Observer {
   PlanPtr plan_;
   PodTrees trees_;
   std::shared_ptr<const PodCgroupMap> found_ = std::make_shared<PodCgroupMap>();
+
+  std::optional<CgroupSettings> next_settings_;  // Under the same lock.
 
   std::mutex listener_mutex_;
   std::function<void()> listener_;

@@ -54,6 +54,9 @@ class CgroupWriter {
 
   virtual ~CgroupWriter() = default;
 
+  // Returns at once. What the new settings no longer call for is given back, except pins.
+  virtual void reconfigure(const CgroupSettings& settings) = 0;
+
   // Replaces the overlay, and writes what changed on the caller's thread, so that no wake-up lies
   // between the decision and the kernel: every quota first, then the cpusets. It can wait only for
   // a look at the CPU files of one of those very pods.

@@ -200,6 +200,9 @@ Client::~Client() {
 }
 
 Client::Ticket Client::send(Call call, Done done) {
+  if (cluster_.dry_run && call.verb != Verb::get) {
+    call.path += call.path.contains('?') ? "&dryRun=All" : "?dryRun=All";
+  }
   const Ticket ticket = ++last_ticket_;
   transfers_[ticket] = std::make_unique<Transfer>(std::move(call), std::move(done));
   Transfer& transfer = *transfers_[ticket];

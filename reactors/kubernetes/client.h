@@ -66,6 +66,8 @@ class Client {
   ~Client();
 
   Loop& loop() { return loop_; }
+  // No write would last, so a reactor need not try any.
+  bool dry_run() const { return cluster_.dry_run; }
 
   // `done` is called later, once, unless the call is cancelled or the loop stops.
   Ticket send(Call call, Done done);

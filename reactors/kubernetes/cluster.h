@@ -25,6 +25,7 @@ struct Cluster {
   std::string server_name;  // The name to verify, if it is not the host.
   std::string proxy;
   bool verify = true;
+  bool dry_run = false;  // The server checks each write, and stores none.
   Credential authority;  // Without one, the system's are trusted.
   Credential certificate;
   Credential key;

@@ -59,6 +59,21 @@ Parsed<PolicyOptions> parse_policy_options(std::string_view list, const StaticOp
                        values[std::to_underlying(Option::strict_reservation)]};
 }
 
+std::string to_string(const PolicyOptions& options) {
+  std::vector<std::string_view> names;
+  for (const auto& [option, on] :
+       {std::pair{Option::full_pcpus, options.placement.full_pcpus_only},
+        std::pair{Option::across_numa, options.placement.distribute_across_numa},
+        std::pair{Option::across_cores, options.placement.distribute_across_cores},
+        std::pair{Option::by_socket, options.placement.align_by_socket},
+        std::pair{Option::strict_reservation, options.strict_cpu_reservation == true}}) {
+    if (on) names.push_back(option_names[std::to_underlying(option)]);
+  }
+  const bool lax = options.strict_cpu_reservation == false;
+  if (lax) names.emplace_back("strict-cpu-reservation=false");
+  return fmt::to_string(fmt::join(names, ","));
+}
+
 Parsed<void> check_policy_options(const StaticOptions& options, TopologyPolicy policy) {
   if (!options.align_by_socket || policy != TopologyPolicy::single_numa_node) return {};
   return std::unexpected("align-by-socket cannot go with the topology policy single-numa-node");

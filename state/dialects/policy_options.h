@@ -16,6 +16,9 @@ struct PolicyOptions {
 // `defaults`. Options that the kubelet refuses together are refused.
 Parsed<PolicyOptions> parse_policy_options(std::string_view list, const StaticOptions& defaults);
 
+// The list that `parse_policy_options` would read as these.
+std::string to_string(const PolicyOptions& options);
+
 // Says why, if the options make no sense under the topology policy.
 Parsed<void> check_policy_options(const StaticOptions& options, TopologyPolicy policy);
 

@@ -13,7 +13,7 @@ class Start : public DaemonTest {
 
   std::string complaint() {
     EXPECT_ANY_THROW(start());
-    EXPECT_NE(daemon.process().wait(), 0);
+    EXPECT_EQ(daemon.process().wait(), 2);
     return daemon.process().output();
   }
 };
