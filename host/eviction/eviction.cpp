@@ -48,7 +48,7 @@ Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* out
 
 std::expected<std::unique_ptr<Eviction>, std::string> Eviction::start(const Context& context) {
   const eviction::Options& options = context.config.eviction;
-  context.readiness.recovered("eviction");
+  for (const char* note : {"eviction", "eviction-plugin"}) context.readiness.recovered(note);
   if (options.rules.empty()) return nullptr;
   auto running = std::make_unique<RunningEviction>();
   if (options.through == eviction::Through::katalyst) {
