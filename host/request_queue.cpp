@@ -30,7 +30,11 @@ RequestQueue::Job* RequestQueue::start_next() {
   for (const auto& job : running_) pods_ahead.insert(pod_of(*job.request));
   for (auto job = waiting_.begin(); job != waiting_.end(); ++job) {
     const bool first_for_pod = pods_ahead.insert(pod_of(*job->request)).second;
-    if (!first_for_pod || std::ranges::count(running_, job->actor, &Job::actor) > 0) continue;
+    if (!first_for_pod || std::ranges::count(running_, job->actor, &Job::actor) > 0) {
+      // An adoption is about many pods, so nothing overtakes it.
+      if (std::holds_alternative<Adopt>(*job->request)) break;
+      continue;
+    }
     running_.splice(running_.end(), waiting_, job);
     return &*job;
   }

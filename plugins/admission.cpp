@@ -1,5 +1,6 @@
 #include "plugins/admission.h"
 
+#include "plugins/arrivals.h"
 #include "plugins/binding.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
@@ -30,14 +31,21 @@ struct Deciding {
     return admit_jointly(policies, proposal, admit, now);
   }
 
+  Result<> operator()(const Place& place) const {
+    return place_container(policies, proposal, place, now);
+  }
+
+  Result<> operator()(const Adopt& adopt) const {
+    adopt_containers(policies, proposal, adopt, now);
+    return {};
+  }
+
   Result<> operator()(const Finish& finish) const {
     const auto& [uid, name] = finish.container;
     const Pod* known = proposal.pods().find(uid);
     if (known == nullptr || !is_init(*known, name)) return {};
     Pod pod = *known;
-    std::erase_if(pod.containers, [&](const auto& container) { return container.name == name; });
-    std::erase_if(pod.cpu, [&](const auto& grant) { return grant.owner == name; });
-    std::erase_if(pod.memory, [&](const auto& grant) { return grant.owner == name; });
+    drop_container(pod, name);
     pod.cpu.empty() && pod.memory.empty() ? proposal.erase(uid) : proposal.put(std::move(pod));
     return {};
   }

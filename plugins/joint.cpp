@@ -75,11 +75,11 @@ std::optional<Merged> merge(const Ask& ask, const std::vector<Opinion>& opinions
 
 class Joint {
  public:
-  Joint(const Policies& policies, Snapshot& proposal, Pod pod, Time now)
+  Joint(const Policies& policies, Snapshot& proposal, Pod pod, bool resize, Time now)
       : policies_(policies),
         proposal_(proposal),
         pod_(std::move(pod)),
-        resize_(proposal.pods().find(pod_.intent.uid) != nullptr),
+        resize_(resize),
         now_(now) {}
 
   Result<> admit(const Admit& request) {
@@ -107,7 +107,49 @@ class Joint {
     return whole ? place("", std::nullopt) : place_each(containers);
   }
 
+  // For an owner that comes alone, while the pod's other containers may be yet to come.
+  Result<> place_alone(std::string_view owner) {
+    if (owner.empty() || resize_ || pod_.rules().topology_scope == TopologyScope::container) {
+      return place(owner, std::nullopt);
+    }
+    const auto nodes = pod_.nodes().empty() ? align_total(owner) : pod_.nodes();
+    if (!nodes) return failure(nodes);
+    if (auto placed = place(owner, *nodes); !placed) return placed;
+    const bool one_node = pod_.rules().topology_policy == TopologyPolicy::single_numa_node;
+    return one_node ? check_within(*nodes) : Result<>{};
+  }
+
+  // The first resource must stay. The others may follow it, if they cannot.
+  bool keep(std::string_view owner, const Running& found) {
+    for (const auto& policy : policies_) {
+      const Candidacy candidacy{*policy, proposal_, pod_, owner, false, now_};
+      auto kept = policy->keep(candidacy.ask(), found);
+      if (!kept && policy == policies_.front()) return false;
+      auto granted = kept ? Result<Pod>{std::move(*kept)} : candidacy.grant({});
+      if (!granted) return false;
+      pod_ = std::move(*granted);
+      proposal_.put(pod_);
+    }
+    return true;
+  }
+
  private:
+  // The nodes that would suit the whole pod's request.
+  Result<NodeSet> align_total(std::string_view owner) const {
+    Pod whole = pod_;
+    Requests& requests = (*container_for(whole, {std::string{owner}}))->requests;
+    requests = larger_of(requests, pod_.intent.total);
+    requests.cpu->value -= requests.cpu->value % whole_cpus(1).value;
+    return Joint{policies_, proposal_, std::move(whole), false, now_}.align(owner);
+  }
+
+  Result<> check_within(const NodeSet& nodes) const {
+    if (!strict() || nodes.empty() || nodes.contains(pod_.nodes())) return {};
+    return refuse(Cause::alignment,
+                  "its containers do not all fit NUMA nodes {}, as topology policy {} demands",
+                  nodes, pod_.rules().topology_policy);
+  }
+
   // What one container gives up, another may need.
   Result<> shrink(const std::vector<Container>& containers) {
     for (const auto& container : containers) {
@@ -134,10 +176,7 @@ class Joint {
     const auto nodes = align("");
     if (!nodes) return failure(nodes);
     if (auto placed = place_all(dedicated, *nodes); !placed) return placed;
-    if (!strict() || nodes->empty() || nodes->contains(pod_.nodes())) return {};
-    return refuse(Cause::alignment,
-                  "its containers do not all fit NUMA nodes {}, as topology policy {} demands",
-                  *nodes, pod_.rules().topology_policy);
+    return check_within(*nodes);
   }
 
   Result<> place_all(std::span<const Container> containers, const std::optional<NodeSet>& given) {
@@ -262,7 +301,18 @@ Result<> admit_jointly(const Policies& policies, Snapshot& proposal, const Admit
   }
   auto pod = pod_for(proposal, request.pod, true, now);
   if (!pod) return failure(pod);
-  return Joint{policies, proposal, std::move(*pod), now}.admit(request);
+  const bool resize = proposal.pods().find(request.pod.uid) != nullptr;
+  return Joint{policies, proposal, std::move(*pod), resize, now}.admit(request);
+}
+
+Result<> grant_jointly(const Policies& policies, Snapshot& proposal, const Pod& pod,
+                       std::string_view owner, bool resize, Time now) {
+  return Joint{policies, proposal, pod, resize, now}.place_alone(owner);
+}
+
+bool keep_jointly(const Policies& policies, Snapshot& proposal, const Pod& pod,
+                  std::string_view owner, const Running& found, Time now) {
+  return Joint{policies, proposal, pod, false, now}.keep(owner, found);
 }
 
 }  // namespace qrmd

@@ -26,7 +26,8 @@ bool is_init(const Pod& pod, std::string_view owner) {
 QosClass class_of(const Pod& pod, std::string_view owner) {
   const Container* container = pod.container(owner);
   const bool fraction = container && container->requests.cpu && !is_whole(*container->requests.cpu);
-  return pod.rules().qos == QosClass::dedicated && fraction ? QosClass::shared : pod.rules().qos;
+  const bool shared = fraction || (container && container->standing != Standing::placed);
+  return pod.rules().qos == QosClass::dedicated && shared ? QosClass::shared : pod.rules().qos;
 }
 
 Requests requests_of(const Pod& pod, std::string_view owner) {
@@ -72,6 +73,16 @@ Requests peak_requests(std::span<const Container> containers) {
     if (container.role == Role::restartable_init) running = sum_of(running, container.requests);
   }
   return peak;
+}
+
+void drop_grants(Pod& pod, std::string_view owner) {
+  std::erase_if(pod.cpu, [&](const auto& grant) { return grant.owner == owner; });
+  std::erase_if(pod.memory, [&](const auto& grant) { return grant.owner == owner; });
+}
+
+void drop_container(Pod& pod, std::string_view name) {
+  drop_grants(pod, name);
+  std::erase_if(pod.containers, [&](const auto& container) { return container.name == name; });
 }
 
 Requests larger_of(const Requests& a, const Requests& b) {

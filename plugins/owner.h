@@ -35,6 +35,10 @@ Grant& grant_for(std::vector<Grant>& grants, std::string_view owner) {
   return found != grants.end() ? *found : grants.emplace_back(Grant{.owner = std::string{owner}});
 }
 
+void drop_grants(Pod& pod, std::string_view owner);
+// The container, and the grants that are its own.
+void drop_container(Pod& pod, std::string_view name);
+
 // Drops the grants in which `fault_in` finds a fault, and returns a report on each.
 template <class Grant, class Fault>
 std::vector<std::string> drop_faulty(std::vector<Grant>& grants, Resource resource,

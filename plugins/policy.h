@@ -48,6 +48,11 @@ class Policy {
   virtual Costing costing(const Ask& ask) const = 0;
   // The pod with the request granted on these nodes, or with none on the best there are.
   virtual Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const = 0;
+  // The pod with the request granted just where a container already runs. Absent where that is not
+  // valid, or where the request names no place.
+  virtual std::optional<Pod> keep(const Ask& /*ask*/, const Running& /*found*/) const {
+    return std::nullopt;
+  }
 
   // Takes in or forgets the advice, if it is about this resource.
   virtual Result<> heed(Snapshot& proposal, const Request& advice) const = 0;

@@ -23,6 +23,7 @@ void for_each_part(Visit visit) {
   visit("pools", &Snapshot::pools);
   visit("departures", &Snapshot::departures);
   visit("advice", &Snapshot::advised);
+  visit("tenure", &Snapshot::tenure);
 }
 
 // The rows that turn the stored form of `before` into that of `after`.

@@ -52,8 +52,9 @@ constexpr auto fields<PodIntent> =
                Field{"traits", &PodIntent::traits}, Field{"total", &PodIntent::total}};
 template <>
 constexpr auto fields<Container> =
-    std::tuple{Field{"name", &Container::name}, Field{"role", &Container::role},
-               Field{"index", &Container::index}, Field{"requests", &Container::requests}};
+    std::tuple{Field{"name", &Container::name},         Field{"role", &Container::role},
+               Field{"index", &Container::index},       Field{"requests", &Container::requests},
+               Field{"standing", &Container::standing}, Field{"hindrance", &Container::hindrance}};
 template <>
 constexpr auto fields<CpuGrant> =
     std::tuple{Field{"owner", &CpuGrant::owner},     Field{"class", &CpuGrant::qos},
@@ -103,6 +104,8 @@ constexpr auto fields<Departures::Departure> = std::tuple{
 template <>
 constexpr auto fields<Departures> =
     std::tuple{Field{"exclusive", &Departures::exclusive}, Field{"other", &Departures::other}};
+template <>
+constexpr auto fields<Tenure> = std::tuple{Field{"since", &Tenure::since}};
 
 template <class T>
 concept Record = !std::is_null_pointer_v<decltype(fields<T>)>;
@@ -203,6 +206,8 @@ template std::string to_record(const Pod&);
 template std::string to_record(const Pools&);
 template std::string to_record(const Figures&);
 template std::string to_record(const ByNode<Departures>&);
+template std::string to_record(const Tenure&);
+template Tenure from_record(std::string_view);
 template Pod from_record(std::string_view);
 template Pools from_record(std::string_view);
 template Figures from_record(std::string_view);

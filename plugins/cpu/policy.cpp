@@ -96,6 +96,26 @@ std::string fault_in(const Snapshot& others, const Pod& pod, CpuGrant& grant) {
   return fmt::format("its request of {} CPUs no longer fits node {}", grant.request, node);
 }
 
+// Whether the CPUs look like the owner's own, and not like a pool that it was left in.
+bool keep_dedicated(const Ask& ask, const CpuSet& cpus, CpuGrant& grant) {
+  const auto& rules = ask.rules();
+  const CpuSet free = free_cpus(ask.others);
+  grant.cpus = cpus;
+  if (rules.binding == Binding::exclusive) {
+    grant.cpus |= ask.others.machine().usable & ask.topology().cpus_of(grant.nodes);
+    if (!free.contains(grant.cpus) || grant.cpus == ask.others.machine().usable) return false;
+  } else if (!rules.cpus.empty()) {
+    if (cpus != rules.cpus) return false;
+  } else if (cpus.size() > ceil_cpus(grant.request)) {
+    return false;
+  } else if (rules.l3_domains == 0) {
+    // With too few it grows from these.
+    grant.request = std::min(grant.request, whole_cpus(cpus.size()));
+  }
+  grant.original = grant.cpus;
+  return !cpus.meets(ask.pod.cpus()) && !cpus.meets(ask.others.settings().dra_cpus);
+}
+
 }  // namespace
 
 Result<Hints> CpuPolicy::hints(const Ask& ask) const {
@@ -136,6 +156,24 @@ Result<Pod> CpuPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
   const auto chosen = pool_nodes(*this, ask, nodes);
   if (!chosen) return failure(chosen);
   grant.nodes = *chosen;
+  return pod;
+}
+
+std::optional<Pod> CpuPolicy::keep(const Ask& ask, const Running& found) const {
+  const auto& topology = ask.topology();
+  if (found.cpus.empty() || !topology.cpus().contains(found.cpus)) return std::nullopt;
+  Pod pod = ask.pod;
+  CpuGrant& grant = grant_for(pod.cpu, ask.owner);
+  grant.qos = ask.qos;
+  grant.request = *ask.requests.cpu;
+  grant.nodes = topology.nodes_of(found.cpus);
+  const bool valid =
+      ask.qos == QosClass::dedicated
+          ? keep_dedicated(ask, found.cpus, grant)
+          : ask.qos != QosClass::system && ask.rules().bound() && grant.nodes.size() == 1;
+  if (!valid || !fault_in(ask.others, pod, grant).empty()) return std::nullopt;
+  if (ask.rules().l3_domains > 0 && grant.cpus.size() > ceil_cpus(grant.request))
+    return std::nullopt;
   return pod;
 }
 

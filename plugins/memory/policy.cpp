@@ -144,6 +144,20 @@ Result<Pod> MemoryPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
   return pod;
 }
 
+std::optional<Pod> MemoryPolicy::keep(const Ask& ask, const Running& found) const {
+  const CpuGrant* cpus = ask.pod.cpu_grant(ask.owner);
+  if (cpus == nullptr || !ask.tied() || ask.rules().bound()) return std::nullopt;
+  // Memory that was never bound stays wherever it has come to lie.
+  const NodeSet nodes = found.mems.empty() ? open_memory_nodes(ask.others) : found.mems;
+  if (nodes.empty() || !ask.topology().home_nodes().contains(nodes)) return std::nullopt;
+  const MemoryRoom room{ask};
+  if (!room.holds(nodes)) return std::nullopt;
+  Pod pod = ask.pod;
+  MemoryGrant& grant = grant_for(pod.memory, ask.owner);
+  grant = {grant.owner, ask.qos, ask.requests.memory, nodes, room.charges(nodes)};
+  return pod;
+}
+
 Result<> MemoryPolicy::heed(Snapshot& proposal, const Request& advice) const {
   if (const auto* expire = std::get_if<Expire>(&advice); expire && expire->resource == resource()) {
     if (expire->part == Expire::Part::all) {

@@ -10,6 +10,7 @@ class MemoryPolicy : public Policy {
   Result<Hints> hints(const Ask& ask) const override;
   Costing costing(const Ask& ask) const override;
   Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override;
+  std::optional<Pod> keep(const Ask& ask, const Running& found) const override;
   Result<> heed(Snapshot& proposal, const Request& advice) const override;
   std::vector<std::string> review(const Snapshot& others, Pod& pod) const override;
 };

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <expected>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "state/advice.h"
+
+// What a kubelet's own CPU and memory managers have noted in its folder.
+
+namespace qrmd {
+
+struct KubeletState {
+  std::string cpu_policy;  // As the kubelet spells it. Empty where it has left no file.
+  std::string memory_policy;
+  CpuSet default_cpus;  // Where the containers without CPUs of their own run.
+  std::map<ContainerId, CpuSet> cpus;
+  std::map<ContainerId, NodeSet> mems;
+
+  bool pins_cpus() const { return same_word(cpu_policy, "static"); }
+  bool pins_memory() const { return same_word(memory_policy, "static"); }
+};
+
+// Reads cpu_manager_state and memory_manager_state. Either may be absent. An error names the file.
+std::expected<KubeletState, std::string> read_kubelet_state(const std::filesystem::path& folder);
+
+// Why qrmd must leave cpusets to this kubelet, and what to change. Absent where it need not.
+std::optional<std::string> rivalry(const KubeletState& kubelet);
+
+}  // namespace qrmd

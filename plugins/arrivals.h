@@ -1,0 +1,14 @@
+#pragma once
+
+#include "plugins/policy.h"
+
+// Admission of one container at a time, as a runtime shows them.
+
+namespace qrmd {
+
+Result<> place_container(const Policies& policies, Snapshot& proposal, const Place& request,
+                         Time now);
+
+void adopt_containers(const Policies& policies, Snapshot& proposal, const Adopt& request, Time now);
+
+}  // namespace qrmd
