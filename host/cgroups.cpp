@@ -2,31 +2,19 @@
 
 #include <spdlog/spdlog.h>
 
-#include "metrics/kernel_file.h"
+#include "host/kubelet_state.h"
 #include "reactors/kubernetes/pod_watch.h"
 #include "reactors/kubernetes_link.h"
 
 namespace qrmd {
-namespace {
-
-// A kubelet notes its own CPU policy beside its plugin folder.
-bool kubelet_pins(const Config& config) {
-  const auto state = read_kernel_file(config.plugin_dir / ".." / "cpu_manager_state");
-  return state && state->contains(R"("policyName":"static")");
-}
-
-}  // namespace
 
 CgroupSettings allowed_cgroup_settings(const Config& config, Readiness& readiness) {
   CgroupSettings settings = config.cgroups;
   readiness.recovered("cpusets");
-  if (settings.cpusets && kubelet_pins(config)) {
+  if (const auto why = rivalry_in(visible_kubelet_dir(config)); why && settings.cpusets) {
     settings.cpusets = false;
-    const auto* why =
-        "the kubelet's static CPU policy writes cpusets too, so qrmd writes none; set its "
-        "cpuManagerPolicy to none, and restart both";
-    spdlog::warn("cpusets: {}", why);
-    readiness.degraded("cpusets", why);
+    spdlog::warn("cpusets: {}", *why);
+    readiness.degraded("cpusets", *why);
   }
   return settings;
 }

@@ -37,6 +37,8 @@ struct Config {
   Mode mode = Mode::qrm;
   std::filesystem::path state_dir = "/var/lib/qrmd";
   std::filesystem::path plugin_dir = "/var/lib/kubelet/plugins_registry";
+  std::filesystem::path nri_socket = "/var/run/nri/nri.sock";
+  std::filesystem::path kubelet_dir = "/var/lib/kubelet";
   HostPort http_address{"127.0.0.1", 9464};
 
   std::filesystem::path advisor_dir;  // Empty means no external advisor.
@@ -63,6 +65,13 @@ struct Config {
 inline std::filesystem::path visible_cgroup_root(const Config& config) {
   const bool by_default = config.cgroup_root.empty() && config.topology.empty();
   return by_default ? "/sys/fs/cgroup" : config.cgroup_root;
+}
+
+// Where the kubelet keeps its own state. Empty where that would be another machine's.
+inline std::filesystem::path visible_kubelet_dir(const Config& config) {
+  if (config.origins.contains("kubelet.dir")) return config.kubelet_dir;
+  if (config.mode == Mode::qrm) return config.plugin_dir / "..";
+  return config.topology.empty() ? config.kubelet_dir : "";
 }
 
 // What a command line says of the configuration.

@@ -81,4 +81,9 @@ std::optional<std::string> rivalry(const KubeletState& kubelet) {
       cpus ? "cpu" : "memory");
 }
 
+std::optional<std::string> rivalry_in(const std::filesystem::path& folder) {
+  if (folder.empty()) return std::nullopt;
+  return rivalry(read_kubelet_state(folder).value_or(KubeletState{}));
+}
+
 }  // namespace qrmd
