@@ -4,6 +4,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
+#include <sys/stat.h>
 
 #include <list>
 #include <unordered_map>
@@ -110,10 +111,30 @@ class OpenCall final : public Call {
   std::weak_ptr<Exchange> exchange_;
 };
 
+// gRPC does not tell when it closes a connection, but its descriptor then names another file.
+class Connections {
+ public:
+  bool admit(const Descriptor& peer) {
+    std::erase_if(open_, [](const auto& known) { return inode_of(known.first) != known.second; });
+    if (open_.size() >= most_connections) return false;
+    open_.emplace_back(peer.get(), inode_of(peer.get()));
+    return true;
+  }
+
+ private:
+  static ino_t inode_of(int descriptor) {
+    struct stat file{};
+    return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+  }
+
+  std::vector<std::pair<int, ino_t>> open_;
+};
+
 class QueueServer final : public Server {
  public:
   QueueServer(const std::filesystem::path& socket, Methods methods, int largest)
       : methods_(std::move(methods)), listener_(socket, [this](Descriptor peer) {
+          if (!connections_.admit(peer)) return;
           grpc::AddInsecureChannelFromFd(server_.get(), peer.release());
         }) {
     grpc::ServerBuilder builder;
@@ -204,6 +225,7 @@ class QueueServer final : public Server {
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::unordered_map<Exchange*, std::shared_ptr<Exchange>> exchanges_;
+  Connections connections_;
   Listener listener_;
   std::thread thread_;
 };

@@ -15,6 +15,8 @@ namespace qrmd::rpc {
 
 // A larger request gets RESOURCE_EXHAUSTED, unless its server was given another limit.
 constexpr int largest_request = 4 << 20;
+// On one socket. Any more are closed at once.
+constexpr std::size_t most_connections = 128;
 // On one connection. A client holds back any more until one has ended.
 constexpr int most_open_calls = 256;
 // A stream whose reader is this many messages behind is ended.
