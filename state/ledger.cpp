@@ -83,7 +83,9 @@ std::expected<std::unique_ptr<Ledger>, std::string> Ledger::open(
     const fs::path& folder, std::shared_ptr<const Machine> machine) {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  const int lock = error ? -1 : ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  // SQLite would open a file that it cannot write, and fail later with a misleading cause.
+  const bool writable = !error && faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0;
+  const int lock = writable ? ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
   if (lock < 0) {
     return std::unexpected(
         fmt::format("cannot use the state folder {}: {}", folder.string(),
