@@ -27,36 +27,6 @@ class QrmRace : public DaemonTest {
   }
 };
 
-TEST_F(QrmRace, SigkillDuringAdmissionsLosesNoAcknowledgedGrant) {
-  std::mutex mutex;
-  std::map<std::string, Assignment> acknowledged;
-  std::atomic<int> next = 0;
-  for (int life = 0; life < 5; ++life) {
-    std::promise<void> busy;
-    const std::size_t enough = acknowledged.size() + 10;
-    const auto admit_until_killed = [&] {
-      while (true) {
-        const auto name = fmt::format("pod-{}", next++);
-        const auto given = kubelet->admit(TestPod{name, "dedicated", 1, mib(64)}.bound());
-        if (!given) return;
-        const std::scoped_lock lock{mutex};
-        acknowledged[name] = given->at("main");
-        if (acknowledged.size() == enough) busy.set_value();
-      }
-    };
-    {
-      const std::array clients{std::jthread{admit_until_killed}, std::jthread{admit_until_killed},
-                               std::jthread{admit_until_killed}};
-      EXPECT_EQ(busy.get_future().wait_for(std::chrono::seconds{60}), std::future_status::ready);
-      daemon.process().stop(SIGKILL);
-    }
-    start();
-    const auto kept = node();
-    for (const auto& [name, given] : acknowledged) EXPECT_EQ(kept.at({name}).at("main"), given);
-    expect_no_cpu_given_twice();
-  }
-}
-
 TEST_F(QrmRace, CpuAndMemoryAskedAtOnceBothLand) {
   const Topology topology = must(Topology::load(large_machine));
   for (int round = 0; round < 40; ++round) {

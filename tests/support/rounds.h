@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+namespace qrmd {
+
+// How long a test goes on. The environment variable asks for a longer run than the usual one.
+inline unsigned rounds(const char* variable, unsigned usual) {
+  const char* asked = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  return asked == nullptr ? usual : static_cast<unsigned>(std::stoul(asked));
+}
+
+// A sanitizer holds freed memory back, so sizes mean nothing under it.
+#ifdef QRMD_SANITIZE
+constexpr bool sanitized = true;
+#else
+constexpr bool sanitized = false;
+#endif
+
+}  // namespace qrmd
