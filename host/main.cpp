@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "host/completion.h"
 #include "host/demo/demo.h"
 #include "host/run.h"
 #include "host/simulate/simulate.h"
@@ -24,6 +25,7 @@ int main(int argc, char** argv) try {
   qrmd::add_run_command(program, exit_status);
   qrmd::add_demo_command(program, exit_status);
   qrmd::add_simulate_command(program, exit_status);
+  qrmd::add_completion_command(program);
 
   constexpr int misuse = 2;
   try {

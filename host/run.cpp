@@ -165,7 +165,12 @@ void add_run_command(CLI::App& program, int& exit_status) {
   CLI::App& command = *program.add_subcommand("run", "Serve this node until SIGTERM or SIGINT");
   const auto sources = std::make_shared<ConfigSources>();
   add_config_flags(command, FlagSet::daemon, *sources);
-  command.footer("Example:\n  qrmd run --reserved-cpus 0-1 --reserved-memory 4Gi");
+  command.footer(
+      "It reads the --config file again when that changes, and on SIGHUP.\n\n"
+      "Examples:\n"
+      "  qrmd run --reserved-cpus 0-1 --reserved-memory 4Gi\n"
+      "  qrmd run --mode nri --config /etc/qrmd/qrmd.yaml\n"
+      "  qrmd run --migrate-from /var/lib/katalyst/qrm_advisor");
   command.callback([sources, &exit_status] { exit_status = run(*sources); });
 }
 

@@ -160,7 +160,9 @@ int demo() {
 void add_demo_command(CLI::App& program, int& exit_status) {
   program
       .add_subcommand("demo", "Run the daemon on a simulated machine, and admit some sample pods")
-      ->footer("It needs no cluster and no privilege, and leaves nothing behind.")
+      ->footer(
+          "It needs no cluster and no privilege, and leaves nothing behind.\n\n"
+          "Example:\n  qrmd demo")
       ->callback([&exit_status] { exit_status = demo(); });
 }
 

@@ -54,6 +54,10 @@ void add_simulate_command(CLI::App& program, int& exit_status) {
       ->capture_default_str();
   command.add_option("FILE", arguments->files, "Manifests in YAML or JSON; - is standard input")
       ->required();
+  command.footer(
+      "Examples:\n"
+      "  qrmd simulate --reserved-cpus 0-1 pods.yaml\n"
+      "  kubectl get pods -o yaml | qrmd simulate --topology node.xml -o json -");
   command.callback([arguments, &exit_status] { exit_status = simulate(*arguments); });
 }
 
