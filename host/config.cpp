@@ -8,6 +8,7 @@
 #include "host/config_keys.h"
 #include "host/yaml/yaml.h"
 #include "state/dialects/policy_options.h"
+#include "state/domains.h"
 #include "state/refusal.h"
 
 namespace qrmd {
@@ -158,6 +159,14 @@ std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const C
     if (!isolated) return failure(isolated);
     settings.reserved_cpus |= *isolated & topology.cpus();
   }
+  const auto set_aside =
+      parse_domains(topology, fmt::to_string(fmt::join(config.dra_domains, ",")));
+  if (!set_aside) return blame(config, "dra.domains", set_aside.error());
+  if (!set_aside->empty() && config.mode != Mode::nri) {
+    return blame(config, "dra.domains",
+                 "claims need mode nri, since a QRM kubelet does not know them");
+  }
+  settings.dra_cpus = *set_aside;
   auto machine = Machine::make(topology, settings);
   if (!machine) return blame(config, unfit_key(topology, settings), machine.error());
   return machine;

@@ -41,6 +41,9 @@ struct Config {
   std::filesystem::path kubelet_dir = "/var/lib/kubelet";
   HostPort http_address{"127.0.0.1", 9464};
 
+  std::vector<std::string> dra_domains;  // As written. Only the topology can tell their CPUs.
+  std::filesystem::path cdi_dir = "/var/run/cdi";
+
   std::filesystem::path advisor_dir;  // Empty means no external advisor.
   std::chrono::milliseconds advisor_interval = std::chrono::seconds{5};
   std::chrono::milliseconds advisor_expiry = std::chrono::seconds{30};

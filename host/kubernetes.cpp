@@ -65,8 +65,9 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
   cluster->dry_run = config.dry_run;
 
   auto link = KubernetesLink::start(
-      {*cluster, node_name(config), config.kubernetes, visible_cgroup_root(config)}, supervisor,
-      registry, readiness);
+      {*cluster, node_name(config), config.kubernetes, visible_cgroup_root(config),
+       config.mode == Mode::nri && !config.dry_run},
+      supervisor, registry, readiness);
   if (!link) return link;
   for (const auto& [pod, why] : supervisor.dropped_at_start())
     (*link)->notify(dropped_notice(pod, why));

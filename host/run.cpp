@@ -6,6 +6,7 @@
 
 #include "host/advisor/advisors.h"
 #include "host/cgroups.h"
+#include "host/dra/door.h"
 #include "host/eviction/eviction.h"
 #include "host/http_server.h"
 #include "host/kubernetes.h"
@@ -112,6 +113,8 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   if (!cpu_door) return failure(cpu_door);
   const auto memory_door = open_door(Resource::memory);
   if (!memory_door) return failure(memory_door);
+  const auto dra_door = dra::Door::open(config, supervisor, kubernetes->get(), readiness);
+  if (!dra_door) return failure(dra_door);
 
   doors_open = true;
   spdlog::info(

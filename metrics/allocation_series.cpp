@@ -1,6 +1,8 @@
 #include "metrics/allocation_series.h"
 
 #include "metrics/gauge_series.h"
+#include "state/claimants.h"
+#include "state/domains.h"
 #include "state/headroom.h"
 #include "state/placement.h"
 
@@ -78,12 +80,14 @@ void add_classes(const Snapshot& snapshot, Families& families) {
   std::map<QosClass, double> pod_counts;
   ClassSums<MilliCpu> cpus{topology};
   ClassSums<Bytes> memory{topology};
+  const auto add_owned = [&](const CpuSet& owned) {
+    for (const CpuId cpu : owned)
+      cpus.add(topology.node_of(cpu), QosClass::dedicated, whole_cpus(1));
+  };
+  add_owned(cpus_in_claims(snapshot));
   snapshot.pods().for_each([&](const Pod& pod) {
     ++pod_counts[pod.rules().qos];
-    // Containers of one pod may reuse each other's CPUs.
-    for (const CpuId cpu : pod.cpus()) {
-      cpus.add(topology.node_of(cpu), QosClass::dedicated, whole_cpus(1));
-    }
+    add_owned(pod.cpus());  // Containers of one pod may reuse each other's CPUs.
     for (const CpuGrant& grant : pod.cpu) {
       if (grant.cpus.empty()) cpus.add_request(grant.nodes, grant.qos, grant.request);
     }
@@ -162,11 +166,35 @@ void add_containers(const Snapshot& snapshot, Families& families) {
   memory.move_to(families);
 }
 
+void add_claims(const Snapshot& snapshot, Families& families) {
+  const Topology& topology = snapshot.topology();
+  GaugeSeries claims{"qrmd_claim_cpus", "The CPUs of a prepared DRA claim."};
+  for (const auto& [uid, claim] : snapshot.claims()) {
+    claims.add({{"namespace", label_text(claim.name_space)},
+                {"claim", label_text(claim.name)},
+                {"uid", label_text(uid.text)},
+                {"l3_domains", domain_names(topology, claim.cpus)},
+                {"cpus", claim.cpus.list()}},
+               count(claim.cpus));
+  }
+  GaugeSeries domains{"qrmd_dra_domain_cpus", "The CPUs of an L3 domain that are for DRA claims."};
+  const CpuSet claimed = cpus_in_claims(snapshot);
+  const CpuSet unclaimed = cpus_for_claims(snapshot) - claimed;
+  for (const CpuSet& domain : domains_of(topology, snapshot.settings().dra_cpus)) {
+    const Label name{"l3_domain", domain_names(topology, domain)};
+    domains.add({name, {"use", "claimed"}}, count(domain & claimed));
+    domains.add({name, {"use", "free"}}, count(domain & unclaimed));
+  }
+  claims.move_to(families);
+  domains.move_to(families);
+}
+
 }  // namespace
 
 Families allocation_series(const Snapshot& snapshot) {
   Families families;
-  for (const auto add : {add_nodes, add_classes, add_pools, add_headroom, add_containers}) {
+  for (const auto add :
+       {add_nodes, add_classes, add_pools, add_headroom, add_containers, add_claims}) {
     add(snapshot, families);
   }
   return families;

@@ -2,6 +2,8 @@
 
 #include "plugins/arrivals.h"
 #include "plugins/binding.h"
+#include "plugins/candidacy.h"
+#include "plugins/dra.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
 #include "plugins/reconfigure.h"
@@ -9,12 +11,6 @@
 
 namespace qrmd {
 namespace {
-
-const Policy& policy_for(const Policies& policies, Resource resource) {
-  const auto found = std::ranges::find(policies, resource, &Policy::resource);
-  if (found == policies.end()) throw std::logic_error(fmt::format("no {} policy", resource));
-  return **found;
-}
 
 // Carries one request out on a proposal.
 struct Deciding {
@@ -40,13 +36,19 @@ struct Deciding {
     return {};
   }
 
+  Result<> operator()(const Prepare& prepare) const {
+    return prepare_claim(proposal, prepare.claim);
+  }
+
+  Result<> operator()(const Unprepare& unprepare) const {
+    unprepare_claim(proposal, unprepare.uid);
+    return {};
+  }
+
   Result<> operator()(const Finish& finish) const {
     const auto& [uid, name] = finish.container;
     const Pod* known = proposal.pods().find(uid);
-    if (known == nullptr || !is_init(*known, name)) return {};
-    Pod pod = *known;
-    drop_container(pod, name);
-    pod.cpu.empty() && pod.memory.empty() ? proposal.erase(uid) : proposal.put(std::move(pod));
+    if (known != nullptr && is_init(*known, name)) forget_container(proposal, finish.container);
     return {};
   }
 
@@ -107,6 +109,7 @@ Recovery recover(const Policies& policies, const Snapshot& stored) {
     pods.push_back(pod);
     recovery.proposal.erase(pod.intent.uid);
   });
+  for (const auto& [uid, claim] : stored.claims()) recovery.proposal.erase_claim(uid);
   // Dedicated pods cannot move, so they have first call on what is left. Then the older do.
   std::ranges::sort(pods, {},
                     [](const Pod& pod) { return std::pair{pod.rules().qos, pod.serial}; });
@@ -118,6 +121,7 @@ Recovery recover(const Policies& policies, const Snapshot& stored) {
     }
     if (!pod.cpu.empty() || !pod.memory.empty()) recovery.proposal.put(std::move(pod));
   }
+  recover_claims(stored, recovery);
   settle(policies, recovery.proposal);
   return recovery;
 }

@@ -5,6 +5,7 @@
 #include "plugins/binding.h"
 #include "plugins/candidacy.h"
 #include "plugins/cpu/allocator.h"
+#include "plugins/dra.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
 
@@ -106,7 +107,8 @@ class Arrival {
     drop_grants(pod, owner_);
     if (owner_.empty()) pod.intent.rules = plain(pod.rules());
     for (Container& container : pod.containers) {
-      const bool moves_with_it = owner_.empty() && container.standing == Standing::placed;
+      const bool moves_with_it =
+          owner_.empty() && container.standing == Standing::placed && container.claims.empty();
       if (container.name != name() && !moves_with_it) continue;
       container.standing = standing;
       // The first reason stands, so that trying again writes nothing.
@@ -157,7 +159,6 @@ class Arrival {
     container.role = asked.role;
     container.index = asked.index;
     container.requests = larger_of(lasting_requests({}), asked.requests);
-    container.claims = asked.claims;
     container.standing = Standing::placed;
     note_total();
 
@@ -283,6 +284,7 @@ void take_in(Arrival& arrival, bool installing) {
 Result<> place_container(const Policies& policies, Snapshot& proposal, const Place& request,
                          Time now) {
   const Intent& intent = request.intent;
+  if (runs_on_claims(proposal, intent)) return place_claimant(policies, proposal, request, now);
   auto arrival = Arrival::note(policies, proposal, intent, request.ended, now);
   if (!arrival) return failure(arrival);
   if (intent.resize && arrival->predates()) {
@@ -305,9 +307,17 @@ void adopt_containers(const Policies& policies, Snapshot& proposal, const Adopt&
   if (request.census) remove_all_but(proposal, *request.census, now);
 
   auto ended = not_running(proposal, request);
+  // One that names a claim which it cannot have is taken for any other.
+  std::vector<std::reference_wrapper<const Running>> others;
+  for (const Running& found : request.containers) {
+    if (runs_on_claims(proposal, found.intent) &&
+        place_claimant(policies, proposal, {found.intent}, now))
+      continue;
+    others.emplace_back(found);
+  }
   // A container past the ledger's limits is left out, and runs on as it is.
   const auto for_each_arrival = [&](auto answer) {
-    for (const Running& found : request.containers) {
+    for (const Running& found : others) {
       auto arrival =
           Arrival::note(policies, proposal, found.intent, ended[found.intent.pod.uid], now);
       if (arrival) answer(*arrival, found);

@@ -7,7 +7,7 @@ namespace {
 
 std::optional<Snapshot> without_grant(const Snapshot& ledger, const Pod& pod, Resource resource,
                                       std::string_view owner) {
-  const auto covered = [&](const auto& grant) { return owner.empty() || grant.owner == owner; };
+  const auto covered = [&](const auto& grant) { return stands_for(pod, owner, grant.owner); };
   const bool cpu = resource == Resource::cpu;
   if (cpu ? std::ranges::none_of(pod.cpu, covered) : std::ranges::none_of(pod.memory, covered)) {
     return std::nullopt;
@@ -38,6 +38,12 @@ Candidacy::Candidacy(const Policy& policy, const Snapshot& ledger, const Pod& po
            .requests = requests_of(pod, owner),
            .resize = resize && without_.has_value(),
            .now = now} {}
+
+const Policy& policy_for(const Policies& policies, Resource resource) {
+  const auto found = std::ranges::find(policies, resource, &Policy::resource);
+  if (found == policies.end()) throw std::logic_error(fmt::format("no {} policy", resource));
+  return **found;
+}
 
 Result<Pod> pod_for(const Snapshot& snapshot, const PodIntent& intent, bool resize, Time now) {
   const Pod* known = snapshot.pods().find(intent.uid);
@@ -75,6 +81,12 @@ Result<Container*> container_for(Pod& pod, const Container& container) {
                   most_containers);
   }
   return &pod.containers.emplace_back(Container{container.name, container.role, container.index});
+}
+
+void forget_container(Snapshot& proposal, const ContainerId& id) {
+  Pod pod = *proposal.pods().find(id.pod);
+  drop_container(pod, id.name);
+  pod.cpu.empty() && pod.memory.empty() ? proposal.erase(id.pod) : proposal.put(std::move(pod));
 }
 
 }  // namespace qrmd

@@ -29,9 +29,14 @@ class Candidacy {
   Ask ask_;
 };
 
+const Policy& policy_for(const Policies& policies, Resource resource);
+
 // The pod as the ledger has it, or a new one. Refuses to change the class or binding in a resize.
 Result<Pod> pod_for(const Snapshot& snapshot, const PodIntent& intent, bool resize, Time now);
 // The pod's container of that name, added without requests if it is new.
 Result<Container*> container_for(Pod& pod, const Container& container);
+
+// Takes a container and its grants out of its pod, and a pod with no grant left out of the ledger.
+void forget_container(Snapshot& proposal, const ContainerId& id);
 
 }  // namespace qrmd

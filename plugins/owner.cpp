@@ -1,5 +1,7 @@
 #include "plugins/owner.h"
 
+#include "state/claimants.h"
+
 namespace qrmd {
 namespace {
 
@@ -16,7 +18,25 @@ Requests combine(const Requests& a, const Requests& b, Join join) {
 
 Requests sum_of(const Requests& a, const Requests& b) { return combine(a, b, std::plus{}); }
 
+// The pod's stated total, less what its claimants request of their claims.
+Requests total_without_claimants(const Pod& pod) {
+  Requests total = pod.intent.total;
+  const auto less = [](auto all, auto part) { return std::max(all - part, decltype(all){}); };
+  for (const auto& container : pod.containers) {
+    if (container.claims.empty() || container.role == Role::init) continue;
+    if (total.cpu) total.cpu = less(*total.cpu, container.requests.cpu.value_or(MilliCpu{}));
+    for (auto& [page_size, amount] : total.memory) {
+      amount = less(amount, amount_of(container.requests.memory, page_size));
+    }
+  }
+  return total;
+}
+
 }  // namespace
+
+bool stands_for(const Pod& pod, std::string_view owner, std::string_view other) {
+  return owner == other || (owner.empty() && !is_claimant(pod, other));
+}
 
 bool is_init(const Pod& pod, std::string_view owner) {
   const Container* container = pod.container(owner);
@@ -34,6 +54,7 @@ Requests requests_of(const Pod& pod, std::string_view owner) {
   if (!owner.empty()) return pod.container(owner)->requests;
   std::vector<Container> counted;
   for (const auto& container : pod.containers) {
+    if (!container.claims.empty()) continue;
     if (pod.rules().ownership == Ownership::container) {
       if (class_of(pod, container.name) == QosClass::dedicated) counted.push_back(container);
     } else if (pod.rules().qos != QosClass::dedicated || container.role == Role::main) {
@@ -46,7 +67,7 @@ Requests requests_of(const Pod& pod, std::string_view owner) {
   }
   // A stated total stands even while a resize has reached only some of the containers.
   Requests whole = lasting_requests(counted);
-  Requests stated = pod.intent.total;
+  Requests stated = total_without_claimants(pod);
   for (const auto& container : counted) {
     if (container.role != Role::init) stated = larger_of(stated, container.requests);
   }

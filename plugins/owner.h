@@ -14,6 +14,9 @@ namespace qrmd {
 // Whether the owner is an init container that ends before the pod's later containers start.
 bool is_init(const Pod& pod, std::string_view owner);
 
+// Whether the owner's request is about the other's grant.
+bool stands_for(const Pod& pod, std::string_view owner, std::string_view other);
+
 QosClass class_of(const Pod& pod, std::string_view owner);
 Requests requests_of(const Pod& pod, std::string_view owner);
 

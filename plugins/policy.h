@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "plugins/owner.h"
 #include "state/refusal.h"
 #include "state/request.h"
 #include "state/snapshot.h"
@@ -23,8 +24,8 @@ struct Ask {
 
   const Rules& rules() const { return pod.rules(); }
   const Topology& topology() const { return others.topology(); }
-  // Whether a grant is in question. The whole pod stands for all of them.
-  bool covers(std::string_view grant_owner) const { return owner.empty() || owner == grant_owner; }
+  // Whether a grant is in question. The whole pod stands for all but its claimants'.
+  bool covers(std::string_view grant_owner) const { return stands_for(pod, owner, grant_owner); }
   // Whether it takes its resources from particular nodes.
   bool tied() const {
     return qos == QosClass::dedicated || (qos == QosClass::shared && rules().bound());

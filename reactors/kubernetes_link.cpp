@@ -7,6 +7,8 @@
 
 #include "reactors/annotator.h"
 #include "reactors/collector.h"
+#include "reactors/dra/claim_keeper.h"
+#include "reactors/dra/slice_publisher.h"
 #include "reactors/node_reporter.h"
 #include "reactors/topology_reporter.h"
 
@@ -30,12 +32,17 @@ class Link final : public KubernetesLink, private Observer {
         pods_(client_, options.node_name, dispatcher,
               {std::bind_front(&Link::pod_changed, this), [this] { watch_changed(); }}),
         node_(client_, options.node_name, [this] { watch_changed(); }),
+        claims_(client_, dispatcher, options.node_name),
+        claim_keeper_(loop_, claims_, dispatcher, options.settings.grace_period),
         events_(client_, options.node_name, registry),
         collector_({loop_, dispatcher, pods_, node_, events_, cgroups_under(options.cgroup_root),
                     options.settings.grace_period},
                    registry),
         annotator_(client_, dispatcher, pods_) {
     start_reporters(options.settings);
+    if (options.serves_claims) {
+      slices_.emplace(client_, dispatcher, node_, options.node_name, readiness);
+    }
     show_health();
     dispatcher_.observe(*this);
     loop_.start();
@@ -58,6 +65,7 @@ class Link final : public KubernetesLink, private Observer {
     loop_.post([this, notice = std::move(notice)] { events_.write(notice); });
   }
   const PodWatch& pods() const override { return pods_; }
+  const dra::ClaimReader& claims() const override { return claims_; }
   Client& client() override { return client_; }
 
  private:
@@ -89,6 +97,7 @@ class Link final : public KubernetesLink, private Observer {
 
   void refused(const PodIntent& pod, const Refusal& refusal) override {
     notify(refusal_notice(pod, refusal));
+    loop_.post([this, pod] { claim_keeper_.pod_refused(pod); });
   }
 
   void follow_ledger() {
@@ -100,12 +109,14 @@ class Link final : public KubernetesLink, private Observer {
     if (&before->machine() != &seen_->machine()) pods_.relist();
     for (Notice& notice : move_notices(*before, *seen_, touched)) events_.write(std::move(notice));
     for (const PodUid& uid : touched) review(uid);
+    claim_keeper_.ledger_changed();
     review_reports();
   }
 
   void pod_changed(const WatchedPod& pod, bool deleted) {
     if (deleted) collector_.note_deleted(pod.uid);
     review(pod.uid);
+    claim_keeper_.pod_changed(pod, deleted);
     if (pod.mirror_of) review(*pod.mirror_of);
     if (node_reporter_) node_reporter_->review_soon();
   }
@@ -131,6 +142,7 @@ class Link final : public KubernetesLink, private Observer {
   void review_reports() {
     if (node_reporter_) node_reporter_->review_soon();
     if (topology_reporter_) topology_reporter_->review_soon();
+    if (slices_) slices_->review_soon();
   }
 
   Dispatcher& dispatcher_;
@@ -147,6 +159,9 @@ class Link final : public KubernetesLink, private Observer {
   Client client_;
   PodWatch pods_;
   NodeWatch node_;
+  dra::ClaimReader claims_;
+  dra::ClaimKeeper claim_keeper_;
+  std::optional<dra::SlicePublisher> slices_;
   EventWriter events_;
   Collector collector_;
   Annotator annotator_;

@@ -19,6 +19,9 @@ namespace qrmd {
 
 class Client;
 class PodWatch;
+namespace dra {
+class ClaimReader;
+}
 
 // The API server's side of the daemon: the watches and the reactors that follow them, all on one
 // thread. It starts without waiting for the server, and stops without waiting either.
@@ -29,6 +32,7 @@ class KubernetesLink {
     std::string node_name;  // Fit to stand in a field selector.
     KubernetesSettings settings;
     std::filesystem::path cgroup_root;  // Empty where the pods' cgroups cannot be seen.
+    bool serves_claims = false;         // Whether it may publish slices.
   };
 
   // All but the options must outlive it.
@@ -38,10 +42,11 @@ class KubernetesLink {
 
   virtual ~KubernetesLink() = default;
 
-  // These three are thread-safe.
+  // These are thread-safe.
   virtual void reconfigure(const KubernetesSettings& settings) = 0;
   virtual void notify(Notice notice) = 0;
   virtual const PodWatch& pods() const = 0;
+  virtual const dra::ClaimReader& claims() const = 0;
 
   virtual Client& client() = 0;
 };

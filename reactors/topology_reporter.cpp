@@ -95,8 +95,7 @@ Json topology_object(const Snapshot& snapshot, const WatchedNode& node,
   const Settings& settings = snapshot.settings();
   Json object = {{"apiVersion", "topology.node.k8s.io/v1alpha2"}, {"kind", "NodeResourceTopology"}};
   object["metadata"]["name"] = node.name;
-  object["metadata"]["ownerReferences"][0] = {
-      {"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}};
+  object["metadata"]["ownerReferences"][0] = owner_reference(node);
   object["attributes"] = {
       {{"name", "topologyManagerPolicy"}, {"value", to_string(settings.topology_policy)}},
       {{"name", "topologyManagerScope"}, {"value", to_string(settings.topology_scope)}}};

@@ -16,14 +16,27 @@ namespace fs = std::filesystem;
 using Rows = std::vector<Store::Row>;
 
 constexpr std::string_view pod_prefix = "pod/";
+constexpr std::string_view claim_prefix = "claim/";
 
-// The stored parts of a snapshot besides its pods.
+// The stored parts of a snapshot besides its pods and claims.
 template <class Visit>
 void for_each_part(Visit visit) {
   visit("pools", &Snapshot::pools);
   visit("departures", &Snapshot::departures);
   visit("advice", &Snapshot::advised);
   visit("tenure", &Snapshot::tenure);
+}
+
+void add_claim_rows(const ResourceClaims& before, const ResourceClaims& after, Rows& rows) {
+  if (&before == &after) return;
+  for (const auto& [uid, claim] : before) {
+    if (!after.contains(uid)) rows.push_back({std::string{claim_prefix} + uid.text});
+  }
+  for (const auto& [uid, claim] : after) {
+    const auto was = before.find(uid);
+    if (was != before.end() && was->second == claim) continue;
+    rows.push_back({std::string{claim_prefix} + uid.text, to_record(claim)});
+  }
 }
 
 // The rows that turn the stored form of `before` into that of `after`.
@@ -36,6 +49,7 @@ Rows rows_between(const Snapshot& before, const Snapshot& after) {
     rows.push_back({std::string{pod_prefix} + uid.text});
     if (now != nullptr) rows.back().body = to_record(*now);
   }
+  add_claim_rows(before.claims(), after.claims(), rows);
   for_each_part([&](const char* key, auto part) {
     if (before.*part != after.*part) rows.push_back({key, to_record(*(after.*part))});
   });
@@ -46,6 +60,7 @@ Rows rows_between(const Snapshot& before, const Snapshot& after) {
 Snapshot emptied(const Snapshot& snapshot) {
   Snapshot empty = snapshot.propose();
   snapshot.pods().for_each([&](const Pod& pod) { empty.erase(pod.intent.uid); });
+  for (const auto& [uid, claim] : snapshot.claims()) empty.erase_claim(uid);
   for_each_part([&](const char* /*key*/, auto part) { empty.*part = {}; });
   return empty;
 }
@@ -56,6 +71,8 @@ std::string read_rows(const Rows& rows, Snapshot& snapshot) {
   for (const auto& row : rows) {
     try {
       if (row.key.starts_with(pod_prefix)) snapshot.put(from_record<Pod>(*row.body));
+      if (row.key.starts_with(claim_prefix))
+        snapshot.put_claim(from_record<ResourceClaim>(*row.body));
       for_each_part([&]<class Part>(const char* key, CopyOnWrite<Part> Snapshot::* part) {
         if (row.key == key) (snapshot.*part).edit() = from_record<Part>(*row.body);
       });
@@ -154,6 +171,8 @@ std::expected<void, std::string> Ledger::load() {
     const Pod* pod = current_->pods().find(uid);
     pod == nullptr ? acknowledged.erase(uid) : acknowledged.put(*pod);
   }
+  for (const auto& [uid, claim] : stored.claims()) acknowledged.erase_claim(uid);
+  for (const auto& [uid, claim] : current_->claims()) acknowledged.put_claim(claim);
   for_each_part([&](const char* /*key*/, auto part) { acknowledged.*part = (*current_).*part; });
   auto mended = store_->write(rows_between(stored, acknowledged));
   if (!mended) store_.reset();

@@ -1,5 +1,7 @@
 #include "state/placement.h"
 
+#include "state/claimants.h"
+
 namespace qrmd {
 namespace {
 
@@ -90,6 +92,7 @@ std::optional<CpuSet> cpus_of(const Snapshot& snapshot, const Pod& pod,
                               std::string_view container) {
   const CpuGrant* grant = pod.cpu_grant(container);
   if (grant == nullptr || !pod.asked_for(Resource::cpu, container)) return std::nullopt;
+  if (is_claimant(pod, container)) return grant->cpus;
   const CpuSet cpus = [&] {
     switch (grant->qos) {
       case QosClass::dedicated:
@@ -123,7 +126,8 @@ std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
 }
 
 ByNode<Pages> charges_of(const Snapshot& snapshot, const Pod& pod, const MemoryGrant& grant) {
-  if (pod.rules().binding != Binding::exclusive) return grant.charges;
+  if (pod.rules().binding != Binding::exclusive || is_claimant(pod, grant.owner))
+    return grant.charges;
   ByNode<Pages> whole;
   for (const NumaId id : grant.nodes) whole[id] = snapshot.machine().allocatable(id);
   return whole;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "state/claimants.h"
+
 namespace qrmd {
 namespace {
 
@@ -9,6 +11,10 @@ template <class Item>
 const Item* find(const std::vector<Item>& items, std::string_view name, std::string Item::* key) {
   const auto found = std::ranges::find(items, name, key);
   return found == items.end() ? nullptr : &*found;
+}
+
+std::string_view holder_for(const Pod& pod, std::string_view container) {
+  return is_claimant(pod, container) ? container : pod.owner_for(container);
 }
 
 }  // namespace
@@ -23,23 +29,28 @@ bool Pod::asked_for(Resource resource, std::string_view container) const {
 }
 
 const CpuGrant* Pod::cpu_grant(std::string_view container) const {
-  return find(cpu, owner_for(container), &CpuGrant::owner);
+  return find(cpu, holder_for(*this, container), &CpuGrant::owner);
 }
 
 const MemoryGrant* Pod::memory_grant(std::string_view container) const {
-  return find(memory, owner_for(container), &MemoryGrant::owner);
+  return find(memory, holder_for(*this, container), &MemoryGrant::owner);
 }
 
 CpuSet Pod::cpus() const {
   CpuSet all;
-  for (const auto& grant : cpu) all |= grant.cpus;
+  for (const auto& grant : cpu) {
+    if (!is_claimant(*this, grant.owner)) all |= grant.cpus;
+  }
   return all;
 }
 
 NodeSet Pod::nodes() const {
   NodeSet all;
-  for (const auto& grant : cpu) all |= grant.nodes;
-  for (const auto& grant : memory) all |= grant.nodes;
+  const auto add = [&](const auto& grant) {
+    if (!is_claimant(*this, grant.owner)) all |= grant.nodes;
+  };
+  std::ranges::for_each(cpu, add);
+  std::ranges::for_each(memory, add);
   return all;
 }
 

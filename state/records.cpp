@@ -54,7 +54,8 @@ template <>
 constexpr auto fields<Container> =
     std::tuple{Field{"name", &Container::name},         Field{"role", &Container::role},
                Field{"index", &Container::index},       Field{"requests", &Container::requests},
-               Field{"standing", &Container::standing}, Field{"hindrance", &Container::hindrance}};
+               Field{"standing", &Container::standing}, Field{"hindrance", &Container::hindrance},
+               Field{"claims", &Container::claims}};
 template <>
 constexpr auto fields<CpuGrant> =
     std::tuple{Field{"owner", &CpuGrant::owner},     Field{"class", &CpuGrant::qos},
@@ -73,6 +74,16 @@ constexpr auto fields<Pod> = std::tuple{Field{"intent", &Pod::intent},
                                         Field{"cpu", &Pod::cpu},
                                         Field{"memory", &Pod::memory},
                                         Field{"memoryLimits", &Pod::memory_limits}};
+template <>
+constexpr auto fields<DomainShare> =
+    std::tuple{Field{"among", &DomainShare::among},   Field{"cpus", &DomainShare::cpus},
+               Field{"whole", &DomainShare::whole},   Field{"request", &DomainShare::request},
+               Field{"device", &DomainShare::device}, Field{"shareId", &DomainShare::share_id}};
+template <>
+constexpr auto fields<ResourceClaim> = std::tuple{
+    Field{"uid", &ResourceClaim::uid},       Field{"namespace", &ResourceClaim::name_space},
+    Field{"name", &ResourceClaim::name},     Field{"pods", &ResourceClaim::pods},
+    Field{"shares", &ResourceClaim::shares}, Field{"cpus", &ResourceClaim::cpus}};
 template <>
 constexpr auto fields<PoolId> =
     std::tuple{Field{"name", &PoolId::name}, Field{"node", &PoolId::node}};
@@ -178,7 +189,7 @@ T read(const Json& json) {
     json.get_to(value.value);
   } else if constexpr (std::same_as<T, Time>) {
     value += std::chrono::seconds{json.get<std::int64_t>()};
-  } else if constexpr (std::same_as<T, PodUid>) {
+  } else if constexpr (std::same_as<T, PodUid> || std::same_as<T, ClaimUid>) {
     json.get_to(value.text);
   } else if constexpr (IdList<T>) {
     value = T::parse(json.get_ref<const std::string&>()).value();
@@ -203,12 +214,14 @@ Part from_record(std::string_view text) {
 }
 
 template std::string to_record(const Pod&);
+template std::string to_record(const ResourceClaim&);
 template std::string to_record(const Pools&);
 template std::string to_record(const Figures&);
 template std::string to_record(const ByNode<Departures>&);
 template std::string to_record(const Tenure&);
 template Tenure from_record(std::string_view);
 template Pod from_record(std::string_view);
+template ResourceClaim from_record(std::string_view);
 template Pools from_record(std::string_view);
 template Figures from_record(std::string_view);
 template ByNode<Departures> from_record(std::string_view);

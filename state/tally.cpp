@@ -1,7 +1,15 @@
 #include "state/tally.h"
 
+#include "state/claimants.h"
+
 namespace qrmd {
 namespace {
+
+void count_in(CpuCounter& counter, const CpuSet& cpus, int sign) {
+  sign > 0 ? counter.add(cpus) : counter.remove(cpus);
+}
+
+void count_in(CpuSet& set, const CpuSet& cpus, int sign) { sign > 0 ? set |= cpus : set -= cpus; }
 
 // Counts one pod's grants. A stored pod may name nodes that have gone; those are passed over.
 class Counting {
@@ -22,6 +30,7 @@ class Counting {
   }
 
   void grant(const CpuGrant& grant) {
+    if (is_claimant(pod_, grant.owner)) return;
     if (grant.qos == QosClass::system) count(tally_.system_cpu, grant.request);
     if (grant.qos == QosClass::shared) {
       const PoolId pool = pool_of(pod_.rules(), grant);
@@ -58,6 +67,7 @@ class Counting {
         continue;
       }
       node.memory_owners += sign_;
+      if (is_claimant(pod_, grant.owner)) continue;
       if (pod_.rules().bound()) node.memory_binders += sign_;
       if (pod_.rules().binding == Binding::exclusive) node.memory_exclusive += sign_;
     }
@@ -86,10 +96,7 @@ class Counting {
     if (!pod_.rules().shares_node) load.loners += sign_;
     load.requested += request * sign_;
   }
-  void count(CpuCounter& counter, const CpuSet& cpus) const {
-    sign_ > 0 ? counter.add(cpus) : counter.remove(cpus);
-  }
-  void count(CpuSet& set, const CpuSet& cpus) const { set = sign_ > 0 ? set | cpus : set - cpus; }
+  void count(auto& held, const CpuSet& cpus) const { count_in(held, cpus, sign_); }
 
   Tally& tally_;
   const Topology& topology_;
@@ -138,12 +145,10 @@ void Tally::count(const Topology& topology, const Pod& pod, int sign) {
 }
 
 void Tally::count(const ResourceClaim& claim, int sign) {
-  sign > 0 ? owners.add(claim.cpus) : owners.remove(claim.cpus);
+  count_in(owners, claim.cpus, sign);
+  count_in(sealed, claim.cpus, sign);
   for (const auto& share : claim.shares) {
-    if (!share.whole) continue;
-    for (CpuSet* set : {&claimed, &sealed}) {
-      *set = sign > 0 ? *set | share.among : *set - share.among;
-    }
+    if (share.whole) count_in(claimed, share.among, sign);
   }
 }
 

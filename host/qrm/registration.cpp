@@ -5,7 +5,6 @@
 #include <future>
 
 #include "host/qrm/plugin.pb.h"
-#include "host/qrm/protocol.h"
 #include "host/qrm/registration.pb.h"
 
 namespace qrmd::qrm {
@@ -24,7 +23,8 @@ struct Registration {
     wire::PluginInfo info;
     info.set_type(plugin.type);
     info.set_name(plugin.name);
-    info.add_supported_versions(protocol_version);
+    info.set_endpoint(plugin.endpoint.native());
+    for (const auto& version : plugin.versions) info.add_supported_versions(version);
     call->reply(info);
   }
 

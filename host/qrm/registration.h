@@ -1,5 +1,8 @@
 #pragma once
 
+#include <vector>
+
+#include "host/qrm/protocol.h"
 #include "host/rpc/server.h"
 #include "metrics/readiness.h"
 
@@ -14,6 +17,8 @@ struct Plugin {
   std::string registrar;  // For messages, such as "the kubelet".
   std::string component;  // For readiness notes.
   int largest_request = rpc::largest_request;
+  std::vector<std::string> versions = {protocol_version};
+  std::filesystem::path endpoint;  // Where its own methods are served, if not on this socket.
 };
 
 // Serves the methods beside the handshake, and offers the socket again if it is turned down.

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
+#include "state/domains.h"
+
 namespace qrmd {
 
 Claim::Claim(const Ask& ask, const Spare& spare)
     : ask_(ask), spare_(spare), budget_(static_cast<std::size_t>(ask.requests.cpu->value / 1000)) {
   const auto& topology = ask.topology();
-  const CpuSet& usable = ask.others.machine().usable;
   for (const auto& domain : topology.l3s()) {
-    // One that crosses sockets was invented by a hypervisor, and isolates nothing.
-    const auto holds = [&](const CpuSet& socket) { return socket.contains(domain); };
-    if (std::ranges::none_of(topology.sockets(), holds)) continue;
-    if (!usable.contains(domain) || usable == domain) continue;
-    if (domain.meets(ask.others.settings().system_cpus)) continue;
+    if (!can_be_whole(ask.others.machine(), domain)) continue;
+    if (domain.meets(ask.others.settings().dra_cpus)) continue;
     ++claimable_;
     const NodeSet nodes = topology.nodes_of(domain);
     if (spare.free().contains(domain) && spare.eligible().contains(nodes)) {
@@ -52,10 +50,11 @@ Refusal Claim::shortage() const {
   const auto all = ask_.topology().l3s().size();
   if (all == 0) return {Cause::cpu, claims + ", but this machine reports no L3 cache"};
   if (claimable_ < wanted) {
-    return {Cause::cpu,
-            fmt::format("{}, but only {} of this machine's {} can ever be claimed: a domain must "
-                        "hold no reserved CPU, lie in one socket, and leave a CPU for shared pods",
-                        claims, claimable_, all)};
+    return {
+        Cause::cpu,
+        fmt::format("{}, but only {} of this machine's {} can ever be claimed: a domain must "
+                    "hold no reserved CPU, lie in one socket, and leave a CPU for shared pods{}",
+                    claims, claimable_, all, spare_.describe_set_aside())};
   }
   if (unowned_ < wanted) {
     return {Cause::cpu, fmt::format("{}, but only {} of {} are free: one granted CPU closes a "

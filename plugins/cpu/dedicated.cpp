@@ -111,8 +111,8 @@ void Dedicated::gather() {
   demand_.candidates = spare_.free() | demand_.prefer;
   if (rules_.binding != Binding::exclusive) {
     const auto too_many = ask_.others.settings().max_ref_count;
-    demand_.candidates |=
-        tally.owners.at_least(1) - tally.owners.at_least(too_many) - tally.sealed - ask_.pod.cpus();
+    demand_.candidates |= tally.owners.at_least(1) - tally.owners.at_least(too_many) -
+                          tally.sealed - ask_.pod.cpus() - ask_.others.settings().dra_cpus;
   }
   if (!rules_.cpus.empty()) {
     demand_.candidates &= rules_.cpus;
@@ -277,8 +277,9 @@ Refusal Dedicated::shortage() const {
   if (claim_) return claim_->shortage();
   if (const CpuSet taken = rules_.cpus - demand_.candidates; !taken.empty()) {
     const bool usable = ask_.others.machine().usable.contains(taken);
-    return {Cause::cpu, fmt::format("its cpuset is {}, but CPUs {} {}", rules_.cpus, taken,
-                                    usable ? "belong to other pods" : "are reserved or absent")};
+    std::string_view why = usable ? "belong to other pods" : "are reserved or absent";
+    if (ask_.others.settings().dra_cpus.contains(taken)) why = "are set aside for DRA claims";
+    return {Cause::cpu, fmt::format("its cpuset is {}, but CPUs {} {}", rules_.cpus, taken, why)};
   }
   std::string how;
   if (demand_.core_use == CoreUse::whole_only || rules_.core_use == CoreUse::whole_but_one) {

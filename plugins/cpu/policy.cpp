@@ -7,6 +7,7 @@
 #include "plugins/figures.h"
 #include "plugins/owner.h"
 #include "plugins/reclaimed.h"
+#include "state/claimants.h"
 #include "state/placement.h"
 
 namespace qrmd {
@@ -62,6 +63,7 @@ Result<NodeSet> pool_nodes(const Policy& policy, const Ask& ask, const NodeSet& 
 
 // Why the machine can no longer honour the grant, or nothing. A claim follows its domains.
 std::string fault_in(const Snapshot& others, const Pod& pod, CpuGrant& grant) {
+  if (is_claimant(pod, grant.owner)) return "";  // It stands or falls with its DRA claims.
   const auto& topology = others.topology();
   const auto& tally = others.tally();
   if (const auto gone = grant.nodes - topology.node_ids(); !gone.empty()) {

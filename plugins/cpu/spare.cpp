@@ -26,9 +26,12 @@ bool repelled(const Ask& ask, NumaId id, const CpuSet& floating_zone) {
                                      floating_zone.meets(ask.topology().node(id).cpus));
 }
 
-bool admits(const Ask& ask, const NodeTally& node) {
-  if (ask.rules().binding != Binding::exclusive) return node.cpu_exclusive == 0;
-  return node.dedicated.owners == 0 && node.shared.owners == 0;
+bool admits(const Ask& ask, const NumaNode& node) {
+  const NodeTally& tally = ask.others.tally(node.id);
+  if (ask.rules().binding != Binding::exclusive) return tally.cpu_exclusive == 0;
+  return tally.dedicated.owners == 0 && tally.shared.owners == 0 &&
+         !node.cpus.meets(ask.others.settings().dra_cpus) &&
+         !node.cpus.meets(ask.others.tally().sealed);
 }
 
 }  // namespace
@@ -46,7 +49,9 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
     : others_(ask.others),
       topology_(ask.topology()),
       free_(free_cpus(ask.others) - keep),
+      set_aside_(free_ & ask.others.settings().dra_cpus),
       open_cpus_(shared_reserve(ask.others.settings()).size()) {
+  free_ -= set_aside_;
   const auto& floating = others_.tally().shared_cpu;
   const bool any_loner = !ask.rules().shares_node || floating.loners > 0;
   const CpuSet floating_zone = any_loner ? pool_zone(others_, std::nullopt) : CpuSet{};
@@ -54,6 +59,7 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
   const MilliCpu request = ask.requests.cpu.value_or(MilliCpu{});
   const MilliCpu rounding = whole_cpus(ceil_cpus(request)) - request;
 
+  std::size_t beyond_claims = 0;
   free_on_.reserve(topology_.nodes().size());
   on_.reserve(topology_.nodes().size());
   for (const auto& node : topology_.nodes()) {
@@ -61,20 +67,24 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
     std::size_t spare = free_on_.emplace_back(free_.overlap(node.cpus));
     if (tally.cpu_binders == 0 && !(ask.rules().bound() && held.contains(node.id))) {
       open_nodes_.insert(node.id);
-      open_cpus_ += spare;
+      beyond_claims += spare;
+      open_cpus_ += spare + set_aside_.overlap(node.cpus);
     }
     if (tally.shared.owners > 0 && spare > 0) {
       spare = std::min(spare - 1,
                        static_cast<std::size_t>((unrequested(node.id) + rounding).value / 1000));
     }
     on_.push_back(spare);
-    if (admits(ask, tally) && !repelled(ask, node.id, floating_zone)) eligible_.insert(node.id);
+    if (admits(ask, node) && !repelled(ask, node.id, floating_zone)) eligible_.insert(node.id);
   }
 
   // A claim leaves one CPU for shared pods even before there are any.
   const bool keep_one = floating.owners > 0 || ask.rules().l3_domains > 0;
   floating_need_ = std::max<std::size_t>(ceil_cpus(floating.requested), keep_one ? 1 : 0);
-  on_open_nodes_ = open_cpus_ - std::min(open_cpus_, floating_need_);
+  unneeded_ = open_cpus_ - std::min(open_cpus_, floating_need_);
+  on_open_nodes_ = unneeded_;
+  if (others_.settings().dra_cpus.empty()) return;
+  on_open_nodes_ = std::min(unneeded_, std::max<std::size_t>(beyond_claims, 1) - 1);
 }
 
 MilliCpu Spare::unrequested(NumaId node) const {
@@ -85,7 +95,9 @@ MilliCpu Spare::unrequested(NumaId node) const {
 bool Spare::may_close(const NodeSet& nodes) const {
   std::size_t lost = 0;
   for (const NumaId id : nodes& open_nodes_) lost += free_on_[topology_.position(id)];
-  return lost <= on_open_nodes_;
+  if (lost > on_open_nodes_) return false;
+  return set_aside_.empty() ||
+         lost + set_aside_.overlap(topology_.cpus_of(nodes & open_nodes_)) <= unneeded_;
 }
 
 bool Spare::may_take(const CpuSet& cpus) const {
@@ -100,9 +112,16 @@ bool Spare::may_take(const CpuSet& cpus) const {
 }
 
 std::string Spare::describe() const {
-  if (floating_need_ == 0) return "";
-  return fmt::format("; floating shared pods need {} of the {} free CPUs on unbound nodes",
-                     floating_need_, open_cpus_);
+  if (floating_need_ == 0) return describe_set_aside();
+  return fmt::format("; floating shared pods need {} of the {} free CPUs on unbound nodes{}",
+                     floating_need_, open_cpus_, describe_set_aside());
+}
+
+std::string Spare::describe_set_aside() const {
+  const CpuSet& cpus = others_.settings().dra_cpus;
+  if (cpus.empty()) return "";
+  return fmt::format("; CPUs {} are set aside for DRA claims, and shared pods keep one other",
+                     cpus);
 }
 
 }  // namespace qrmd

@@ -6,7 +6,8 @@
 
 namespace qrmd {
 
-// How many free CPUs an owner can take or close off without starving the shared pods.
+// How many free CPUs an owner can take or close off without starving the shared pods. Floating
+// pods may count on CPUs set aside for DRA claims, but must keep one that no claim can take.
 class Spare {
  public:
   // `keep` and `held` are the CPUs and nodes that the owner has already.
@@ -29,17 +30,20 @@ class Spare {
   bool may_take(const CpuSet& cpus) const;
   // Such as "; floating shared pods need 11 of the 14 CPUs on unbound nodes", for a refusal.
   std::string describe() const;
+  std::string describe_set_aside() const;
 
  private:
   const Snapshot& others_;
   const Topology& topology_;
   CpuSet free_;
+  CpuSet set_aside_;  // Free too, but only for claims and pools.
   NodeSet eligible_;
   NodeSet open_nodes_;
   std::vector<std::size_t> free_on_;
   std::vector<std::size_t> on_;
   std::size_t open_cpus_ = 0;
   std::size_t floating_need_ = 0;
+  std::size_t unneeded_ = 0;  // Of the open CPUs, with those set aside.
   std::size_t on_open_nodes_ = 0;
 };
 

@@ -16,6 +16,10 @@ WatchedNode read_node(const Json& object) {
 
 }  // namespace
 
+Json owner_reference(const WatchedNode& node) {
+  return {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}};
+}
+
 NodeWatch::NodeWatch(Client& client, const std::string& name, std::function<void()> on_change)
     : name_(name),
       on_change_(std::move(on_change)),

@@ -14,6 +14,9 @@ struct WatchedNode {
   StringMap allocatable;
 };
 
+// Makes an object end with the node.
+Json owner_reference(const WatchedNode& node);
+
 // This node's own object, as the API server last showed it. For the loop's thread.
 class NodeWatch : private Watch::Reader {
  public:

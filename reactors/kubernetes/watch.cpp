@@ -18,10 +18,11 @@ std::string malformed(const std::exception& error) {
 
 }  // namespace
 
-Watch::Watch(Client& client, std::string_view kind, const std::string& selector, Reader& reader)
+Watch::Watch(Client& client, std::string_view kind, const std::string& selector, Reader& reader,
+             std::string_view api)
     : client_(client),
       kind_(kind),
-      path_(api_path("/api/v1/{}?fieldSelector={}", kind, selector)),
+      path_(std::string{api} + api_path("/{}?fieldSelector={}", kind, selector)),
       reader_(reader),
       reconnect_(client.loop(), [this] { connect(); }) {
   reconnect_.set();

@@ -30,7 +30,8 @@ class Watch {
   static constexpr int page_size = 20;
 
   // `kind` is a literal such as "pods", and `selector` a field selector.
-  Watch(Client& client, std::string_view kind, const std::string& selector, Reader& reader);
+  Watch(Client& client, std::string_view kind, const std::string& selector, Reader& reader,
+        std::string_view api = "/api/v1");
 
   // Asks for a list that begins after now.
   void relist();

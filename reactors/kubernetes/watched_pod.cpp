@@ -108,6 +108,9 @@ WatchedPod read_watched_pod(const Json& object, const Machine& machine) {
     pod.mirror_of = {*mirrored};
   }
   read_containers(spec, described.annotations, pod);
+  for (const Json& claim : member(spec, "resourceClaims")) {
+    if (claim.contains("resourceClaimName")) pod.claim_names.push_back(claim["resourceClaimName"]);
+  }
   return pod;
 }
 

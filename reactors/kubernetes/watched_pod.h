@@ -28,6 +28,7 @@ struct WatchedPod {
   std::vector<Container> containers;  // In starting order, with the requests of its spec.
   StringMap container_ids;            // The runtime's, by name, of those that have started.
   LentAmounts lent;                   // Its requests for lent capacity, as a scheduler counts them.
+  std::vector<std::string> claim_names;  // The DRA claims that it may share with other pods.
 
   // Anyone may annotate a pod as another's mirror, but only the true one has its name too.
   bool stands_for(const PodIntent& pod) const {

@@ -3,8 +3,11 @@
 #include <filesystem>
 #include <random>
 
+#include "state/claimants.h"
+#include "state/domains.h"
 #include "state/ledger.h"
 #include "state/records.h"
+#include "tests/support/claims.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_node.h"
 
@@ -22,7 +25,8 @@ std::vector<Pod> pods_in(const Snapshot& snapshot) {
 void check_grants(const Snapshot& snapshot, const Pod& pod) {
   CpuSet lasting;
   for (const auto& grant : pod.cpu) {
-    if (grant.qos != QosClass::dedicated) continue;
+    if (grant.qos != QosClass::dedicated || is_claimant(pod, grant.owner)) continue;
+    ASSERT_FALSE(grant.cpus.meets(snapshot.settings().dra_cpus));
     ASSERT_TRUE(snapshot.machine().usable.contains(grant.cpus));
     ASSERT_TRUE(grant.nodes.contains(snapshot.topology().nodes_of(grant.cpus)));
     if (pod.rules().l3_domains > 0) {
@@ -39,7 +43,10 @@ void check_grants(const Snapshot& snapshot, const Pod& pod) {
 void check_container(const Snapshot& snapshot, const Pod& pod, const std::string& name,
                      const CpuSet& owned) {
   const auto& topology = snapshot.topology();
-  if (const auto cpus = cpus_of(snapshot, pod, name)) {
+  if (is_claimant(pod, name)) {
+    ASSERT_EQ(cpus_of(snapshot, pod, name),
+              snapshot.claims().at(pod.container(name)->claims.front()).cpus);
+  } else if (const auto cpus = cpus_of(snapshot, pod, name)) {
     ASSERT_FALSE(cpus->empty());
     ASSERT_TRUE(topology.cpus().contains(*cpus));
     ASSERT_FALSE(cpus->meets(snapshot.tally().claimed - pod.cpus()));
@@ -63,6 +70,11 @@ void check_invariants(const Snapshot& snapshot) {
   std::map<CpuId, std::size_t> owners;
   std::map<NumaId, Pages> charged;
   CpuSet owned;
+  for (const auto& [uid, claim] : snapshot.claims()) {
+    recount.count(claim, 1);
+    ASSERT_EQ(claim.cpus.overlap(claim.shares.front().among - owned), claim.shares.front().cpus);
+    owned |= claim.cpus;
+  }
   for (const auto& pod : pods) {
     recount.count(snapshot.topology(), pod, 1);
     const bool alone = pod.rules().l3_domains > 0 || pod.rules().binding == Binding::exclusive;
@@ -99,18 +111,25 @@ class Story {
         settings.reserved_cpus.insert(cpu);
       }
     }
-    machine_ = must(Machine::make(node_.snapshot.topology(), settings));
+    const Topology& built = node_.snapshot.topology();
+    for (const CpuSet& domain : domains_of(built, chance(3) ? built.cpus() : CpuSet{})) {
+      if (chance(2)) settings.dra_cpus |= domain;
+    }
+    machine_ = must(Machine::make(built, settings));
     ledger_ = must(Ledger::open(folder_.path(), machine_));
     node_.snapshot = *ledger_->snapshot();
   }
 
   void play(int steps) {
+    const CpuSet published = cpus_for_claims(node_.snapshot);
     for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
       act("p" + std::to_string(below(14)));
       check_invariants(node_.snapshot);
+      EXPECT_EQ(cpus_for_claims(node_.snapshot), published);
     }
     check_reopening();
     for (const auto& pod : pods_in(node_.snapshot)) apply(Remove{pod.intent.uid});
+    for (const auto& [uid, claim] : ResourceClaims{node_.snapshot.claims()}) apply(Unprepare{uid});
     apply(Expire{Resource::cpu});
     EXPECT_TRUE(node_.snapshot.tally() == Tally{machine_->topology});
     EXPECT_EQ(free_cpus(node_.snapshot), machine_->usable);
@@ -168,6 +187,10 @@ class Story {
     const Pod* known = node_.snapshot.pods().find({name});
     if (chance(15)) {
       advise();
+    } else if (node_.snapshot.claims().contains({name})) {
+      use_claim(name);
+    } else if (!machine_->settings.dra_cpus.empty() && chance(4)) {
+      sell_claim(name);
     } else if (known == nullptr) {
       admit(name);
     } else if (chance(2)) {
@@ -177,6 +200,28 @@ class Story {
     } else {
       resize(Pod{*known});
     }
+  }
+
+  // As a scheduler would, from what is published and unsold. It must then be prepared.
+  void sell_claim(const std::string& name) {
+    const CpuSet unsold = cpus_for_claims(node_.snapshot) - cpus_in_claims(node_.snapshot);
+    const auto domains = domains_of(machine_->topology, unsold);
+    if (domains.empty()) return;
+    const CpuSet& domain = domains.at(below(domains.size()));
+    const std::size_t most = unsold.overlap(domain);
+    const Prepare prepare = preparation(name, name, domain, chance(2) ? most : 1 + below(most));
+    EXPECT_TRUE(apply(prepare)) << refusal_;
+    repeat(name, prepare);
+  }
+
+  // The pod may have other containers, with grants of any kind.
+  void use_claim(const std::string& name) {
+    if (chance(3)) {
+      apply(Unprepare{{name}});
+      return;
+    }
+    const Admit admit = pod(name, shared(), {sized("claimant", Role::sidecar, shared())});
+    EXPECT_TRUE(apply(on_claims(admit, {{name}}))) << refusal_;
   }
 
   void admit(const std::string& name) {
@@ -277,6 +322,7 @@ class Story {
     const auto [recovered, dropped] = recover(node_.policies, *ledger_->snapshot());
     for (const auto& [pod, reason] : dropped) ADD_FAILURE() << pod.name << ": " << reason;
     EXPECT_TRUE(pods_in(recovered) == pods_in(node_.snapshot));
+    EXPECT_TRUE(recovered.claims() == node_.snapshot.claims());
     EXPECT_TRUE(recovered.pools == node_.snapshot.pools);
     EXPECT_TRUE(recovered.departures == node_.snapshot.departures);
     node_.snapshot = *ledger_->snapshot();

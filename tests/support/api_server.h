@@ -42,9 +42,10 @@ class ApiServer {
     apply_rbac();
   }
 
-  // Starts it again, on the same port and data.
-  void start() {
-    if (server_ && server_->running()) return;
+  // Starts it again, on the same port and data, unless it is running with these feature gates.
+  void start(const std::string& gates = "DRAConsumableCapacity=true") {
+    const bool same = std::exchange(gates_, gates) == gates;
+    if (same && server_ && server_->running()) return;
     server_.emplace(
         std::vector<std::string>{
             "kube-apiserver", "--etcd-servers=" + url_of(etcd_address_), "--bind-address=127.0.0.1",
@@ -54,7 +55,7 @@ class ApiServer {
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--service-account-issuer=test", "--service-account-key-file=" + file("admin.key"),
             "--service-account-signing-key-file=" + file("admin.key"),
-            "--shutdown-watch-termination-grace-period=1s"},
+            "--shutdown-watch-termination-grace-period=1s", "--feature-gates=" + gates},
         file("apiserver.log"));
     const auto ready = [&] { return admin_.call(Verb::get, "/readyz").ok(); };
     if (!eventually([&] { return !server_->running() || ready(); }) || !server_->running()) {
@@ -76,6 +77,15 @@ class ApiServer {
             .authority = {file("apiserver.crt")},
             .certificate = {file("admin.crt")},
             .key = {file("admin.key")}};
+  }
+  // It runs for as long as the result lives.
+  std::unique_ptr<ChildProcess> start_scheduler() const {
+    put_kubeconfig("admin.conf", "client-certificate: admin.crt, client-key: admin.key");
+    return std::make_unique<ChildProcess>(
+        std::vector<std::string>{"kube-scheduler", "--kubeconfig=" + file("admin.conf"),
+                                 "--leader-elect=false", "--secure-port=0",
+                                 "--feature-gates=" + gates_},
+        file("scheduler.log"));
   }
   // For the service account that deploy/rbac.yaml makes.
   std::string kubeconfig() const { return file("kubeconfig"); }
@@ -109,18 +119,23 @@ class ApiServer {
     const std::string token =
         send(Verb::create, account + "/token", Json::object())["status"]["token"];
     put_file(file("token"), token);
-    put_file(kubeconfig(), fmt::format(R"(
+    put_kubeconfig("kubeconfig", "tokenFile: token");
+  }
+
+  void put_kubeconfig(const char* name, std::string_view credentials) const {
+    put_file(file(name), fmt::format(R"(
 current-context: test
 contexts: [{{name: test, context: {{cluster: test, user: qrmd}}}}]
 clusters: [{{name: test, cluster: {{server: "{}", certificate-authority: apiserver.crt}}}}]
-users: [{{name: qrmd, user: {{tokenFile: token}}}}]
+users: [{{name: qrmd, user: {{{}}}}}]
 )",
-                                       admin().url()));
+                                     admin().url(), credentials));
   }
 
   ScratchFolder folder_;
   HostPort etcd_address_ = free_address();
   std::string port_ = std::to_string(free_address().port);
+  std::string gates_;
   ApiCaller admin_{admin()};
   std::optional<ChildProcess> etcd_;
   std::optional<ChildProcess> server_;

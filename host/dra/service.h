@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+
+#include "host/rpc/server.h"
+#include "reactors/dra/claim_reader.h"
+
+namespace qrmd::dra {
+
+constexpr std::array versions{"v1", "v1beta1"};
+
+// In one call. A kubelet sends those of one pod.
+constexpr int most_claims = 1024;
+
+std::string method_name(std::string_view version, std::string_view method);
+
+// NodePrepareResources and NodeUnprepareResources. Each claim gets its own answer.
+rpc::Methods plugin_service(Dispatcher& dispatcher, const ClaimReader& reader,
+                            const std::filesystem::path& cdi_dir);
+
+}  // namespace qrmd::dra
