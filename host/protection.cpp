@@ -22,7 +22,8 @@ std::unique_ptr<Suppressor> start_protection(const Config& config, const Topolog
     context.readiness.degraded("ebpf", note);
     if (!sensor) context.readiness.degraded("psi", sensor.error());
   }
-  return sensor ? std::make_unique<Suppressor>(context, std::move(*sensor)) : nullptr;
+  if (!sensor) return nullptr;
+  return std::make_unique<Suppressor>(context, std::move(*sensor), config.dry_run);
 }
 
 }  // namespace qrmd

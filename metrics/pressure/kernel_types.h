@@ -36,16 +36,23 @@ struct task_group {
   struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct list_head {
+  struct list_head* next;
+};
+
 struct rq {
   __u64 clock;
+  struct list_head cfs_tasks;
 };
 
 struct cfs_rq {
   struct rq* rq;
+  int throttle_count;
 };
 
 struct sched_entity {
   struct cfs_rq* cfs_rq;
+  struct list_head group_node;
 };
 
 struct sched_info {

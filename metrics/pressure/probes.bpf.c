@@ -1,6 +1,7 @@
 // Measures how long each pod's tasks wait for a CPU or for memory, and raises an alarm when a
 // protected pod loses too much. The scheduler already notes when a task was queued, so one hook on
 // the context switch is enough, and its common path reads no clock and writes only this CPU's data.
+// That hook sees a wait only once it is over, so a timer looks for waits behind reclaimed pods.
 
 // clang-format off
 #include <linux/bpf.h>
@@ -20,14 +21,20 @@ const volatile __u64 reclaim_threshold;
 const volatile __u64 window;
 // The least time between two alarms for one pod and node.
 const volatile __u64 alarm_gap;
+const volatile __u64 look_gap;
+// The least time between two reports of a blocked CPU, on the whole machine.
+const volatile __u64 blocked_gap;
 
 __u64 generation;  // Rises whenever `roles` has changed.
 __u64 lost_alarms;
+__u64 last_blocked;
 
 enum {
   deepest_nesting = 8,  // Of a task's cgroup below its pod's.
   known_groups = 64,
   neighbours_searched = 16,
+  queued_tasks_searched = 6,
+  monotonic_clock = 1,
   wait_batch = 64,
   largest_charge = 512,  // In pages: a huge one.
 };
@@ -53,9 +60,21 @@ struct turn {
 
 struct cpu {
   struct turn present;  // Without a pod while any other task runs.
+  __u64 protected_ran;
   __u64 turn_count;
   struct turn turns[remembered_turns];
   struct group groups[known_groups];
+};
+
+// Looks for protected tasks that wait, while a reclaimed pod has a CPU that one of them lately had.
+struct lookout {
+  struct bpf_timer timer;
+  const struct rq* queue;  // Known once a protected task has run there.
+  __u64 looks_left;        // The timer is set unless this is 0.
+  __u64 queued;            // Of the task that the last look found waiting, which tells waits apart.
+  __u64 first_seen;
+  __u32 neighbour;  // The other CPU that it looked at last.
+  __u32 padding[19];
 };
 
 #define MAP(name, kind, entries, Key, Value) \
@@ -70,6 +89,7 @@ MAP(roles, HASH, most_watched_pods, __u64, __u32);
 MAP(tallies, HASH, most_watched_pods, struct tally_key, struct tally);  // Times the NUMA nodes.
 MAP(cpus, PERCPU_ARRAY, 1, __u32, struct cpu);
 MAP(seats, ARRAY, 1, __u32, struct seat);           // The loader makes one for each CPU.
+MAP(lookouts, ARRAY, 1, __u32, struct lookout);     // Likewise.
 MAP(reclaim_starts, LRU_HASH, 2048, __u64, __u64);  // By thread.
 
 struct {
@@ -99,6 +119,10 @@ static __always_inline struct tally* tally_of(__u64 pod) {
   return bpf_map_lookup_elem(&tallies, &key);
 }
 
+static __always_inline void send(struct alarm* alarm) {
+  if (bpf_ringbuf_output(&alarms, alarm, sizeof *alarm, 0)) __sync_fetch_and_add(&lost_alarms, 1);
+}
+
 // Counts `alarm->stalled`, which ended just now, and sends the alarm if it is due. CPUs may race
 // here, which at worst repeats an alarm or delays it until the next stall.
 static __always_inline void lose(struct loss* loss, struct alarm* alarm, __u64 threshold) {
@@ -115,7 +139,7 @@ static __always_inline void lose(struct loss* loss, struct alarm* alarm, __u64 t
   alarm->stalled = loss->recent;
   loss->recent = 0;
   loss->alarmed = now;
-  if (bpf_ringbuf_output(&alarms, alarm, sizeof *alarm, 0)) __sync_fetch_and_add(&lost_alarms, 1);
+  send(alarm);
 }
 
 // When the task's CFS quotas were last seen to let it go. Before that it was not ready to run.
@@ -183,6 +207,106 @@ static __always_inline void count_wait(struct tally* tally, __u64 waited) {
   __sync_fetch_and_add(&tally->waited, waited);
 }
 
+struct waiter {
+  __u64 pod;
+  __u64 queued;
+};
+
+// One in the queue that may run on `cpu`. Those that last woke or ran are at the front of the list.
+static __always_inline struct waiter protected_waiter(const struct rq* queue, __u32 cpu) {
+  const struct list_head* head = (const void*)queue + bpf_core_field_offset(queue->cfs_tasks);
+  const struct list_head* link = head;
+  for (int step = 0; step < queued_tasks_searched; ++step) {
+    link = BPF_CORE_READ(link, next);
+    if (link == head) break;
+    const struct task_struct* task =
+        (const void*)link - bpf_core_field_offset(struct task_struct, se.group_node);
+    const __u64 queued = BPF_CORE_READ(task, sched_info.last_queued);
+    if (queued == 0) continue;
+    const struct owner owner = owner_of(BPF_CORE_READ(task, sched_task_group));
+    if (owner.role != role_protected || !may_run_on(task, cpu)) continue;
+    const struct cfs_rq* own = BPF_CORE_READ(task, se.cfs_rq);
+    if (bpf_core_field_exists(own->throttle_count) && BPF_CORE_READ(own, throttle_count)) continue;
+    return (struct waiter){owner.pod, queued};
+  }
+  return (struct waiter){};
+}
+
+// Takes the other CPUs of the L3 in turn, and stays with one for as long as a task waits there.
+static __always_inline struct waiter waiter_nearby(struct lookout* lookout, __u32 here) {
+  __u32 cpu = lookout->neighbour;
+  for (int step = 0; step < 2; ++step) {
+    const __u32 key = cpu;
+    const struct seat* seat = bpf_map_lookup_elem(&seats, &key);
+    if (seat && (cpu == here || (step == 0 && !lookout->queued))) cpu = seat->neighbour;
+  }
+  lookout->neighbour = cpu;
+  const struct seat* seat = bpf_map_lookup_elem(&seats, &cpu);
+  const struct lookout* theirs = bpf_map_lookup_elem(&lookouts, &cpu);
+  if (!seat || seat->holder || !theirs || !theirs->queue) return (struct waiter){};
+  return protected_waiter(theirs->queue, here);
+}
+
+// The wait is not counted here, since the switch that ends it will do so.
+static int look(void* map __attribute__((unused)), const __u32* cpu, struct lookout* lookout) {
+  const __u32 here = *cpu;
+  const struct seat* seat = bpf_map_lookup_elem(&seats, &here);
+  const __u64 holder = seat ? seat->holder : 0;
+  if (!holder || lookout->looks_left <= 1) {
+    lookout->looks_left = 0;
+    return 0;
+  }
+  --lookout->looks_left;
+  bpf_timer_start(&lookout->timer, look_gap, 0);
+
+  struct waiter waiter = protected_waiter(lookout->queue, here);
+  const int blocked = waiter.pod != 0;
+  if (!blocked) waiter = waiter_nearby(lookout, here);
+  const __u64 now = bpf_ktime_get_ns();
+  if (waiter.queued != lookout->queued) lookout->first_seen = now;
+  lookout->queued = waiter.queued;
+  struct tally* tally = tally_of(waiter.pod);
+  if (!tally) return 0;
+
+  struct alarm alarm = {.victim = waiter.pod,
+                        .onset = lookout->first_seen,
+                        .stalled = now - lookout->first_seen,
+                        .cpu = here,
+                        .holders = {{holder, now - lookout->first_seen}}};
+  if (alarm.stalled >= wait_threshold && now >= tally->behind_reclaimed.alarmed + alarm_gap) {
+    tally->behind_reclaimed.alarmed = now;
+    send(&alarm);
+  } else if (blocked && now >= last_blocked + blocked_gap) {
+    last_blocked = now;
+    alarm.kind = alarm_blocked;
+    send(&alarm);
+  }
+  return 0;
+}
+
+// The loader runs this for each CPU. It allocates, which is not safe within the scheduler.
+SEC("syscall")
+int post_lookout(const __u32* cpu) {
+  const __u32 key = *cpu;
+  struct lookout* lookout = bpf_map_lookup_elem(&lookouts, &key);
+  if (!lookout || bpf_timer_init(&lookout->timer, &lookouts, monotonic_clock)) return 1;
+  lookout->neighbour = key;
+  return bpf_timer_set_callback(&lookout->timer, look) != 0;
+}
+
+static __always_inline struct lookout* lookout_here(void) {
+  const __u32 here = bpf_get_smp_processor_id();
+  return bpf_map_lookup_elem(&lookouts, &here);
+}
+
+static __always_inline void wake_lookout(void) {
+  struct lookout* lookout = lookout_here();
+  if (!lookout) return;
+  const int resting = lookout->looks_left == 0;
+  lookout->looks_left = window / look_gap;
+  if (resting && bpf_timer_start(&lookout->timer, look_gap, 0)) lookout->looks_left = 0;
+}
+
 static __always_inline void hand_over(struct cpu* cpu, __u64 holder, __u64 now) {
   if (holder == cpu->present.pod) return;
   if (cpu->present.pod) {
@@ -197,6 +321,7 @@ static __always_inline void hand_over(struct cpu* cpu, __u64 holder, __u64 now) 
   if (!seat) return;
   seat->since = now;
   seat->holder = holder;
+  if (holder && now < cpu->protected_ran + window) wake_lookout();
 }
 
 SEC("tp_btf/sched_switch")
@@ -215,10 +340,17 @@ int on_switch(const __u64* arguments) {
     *known = (struct group){serial, current, owner.pod, owner.role};
   }
 
-  const __u64 now = next->se.cfs_rq->rq->clock;
+  const struct rq* queue = next->se.cfs_rq->rq;
+  const __u64 now = queue->clock;
   hand_over(cpu, known->role == role_reclaimed ? known->pod : 0, now);
+  if (known->role != role_protected) return 0;
+  if (cpu->protected_ran == 0) {
+    struct lookout* lookout = lookout_here();
+    if (lookout) lookout->queue = queue;
+  }
+  cpu->protected_ran = now;
   const __u64 queued = next->sched_info.last_queued;
-  if (known->role != role_protected || queued == 0 || queued > now) return 0;
+  if (queued == 0 || queued > now) return 0;
 
   // Most waits are short, and reach the shared tally in batches.
   const int is_short = now - queued <= shortest_bound;
@@ -289,7 +421,7 @@ static __always_inline int end_reclaim(void) {
   struct alarm alarm = {.victim = current_owner().pod,
                         .stalled = bpf_ktime_get_ns() - *start,
                         .cpu = bpf_get_smp_processor_id(),
-                        .in_reclaim = 1};
+                        .kind = alarm_reclaim};
   bpf_map_delete_elem(&reclaim_starts, &thread);
   struct tally* tally = tally_of(alarm.victim);
   if (tally) lose(&tally->in_reclaim, &alarm, reclaim_threshold);

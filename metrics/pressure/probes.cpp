@@ -19,7 +19,11 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
 // However many threads suffer, one pod on one node wakes us no more often than this.
-constexpr auto alarm_gap = 10ms;
+constexpr auto alarm_gap = 2ms;
+// Each look is an interrupt, for the most part at a reclaimed pod's cost.
+constexpr auto look_gap = 500us;
+// This bounds the suppressor's work, however many CPUs there are.
+constexpr auto blocked_gap = 200us;
 // A pod that held the CPU for less than this part of a wait is a bystander.
 constexpr int least_share = 8;
 
@@ -52,6 +56,15 @@ Losses to_losses(const tally& counted) {
 
 CpuSet neighbourhood(const Topology& topology, CpuId cpu) {
   return topology.cache(cpu) & topology.node(topology.node_of(cpu)).cpus;
+}
+
+bool post_lookouts(const probes_bpf& programs, const CpuSet& cpus) {
+  return std::ranges::all_of(cpus, [&](CpuId cpu) {
+    const __u32 key = format_as(cpu);
+    bpf_test_run_opts run{.sz = sizeof run, .ctx_in = &key, .ctx_size_in = sizeof key};
+    return bpf_prog_test_run_opts(bpf_program__fd(programs.progs.post_lookout), &run) == 0 &&
+           run.retval == 0;
+  });
 }
 
 class Probes final : public Sensor {
@@ -95,7 +108,7 @@ class Probes final : public Sensor {
     return switched ? outcome : switched;
   }
 
-  std::vector<Pressure> await(int bell, std::optional<Moment> deadline) override {
+  Findings await(int bell, std::optional<Moment> deadline) override {
     std::array files{pollfd{bell, POLLIN}, pollfd{bpf_map__fd(programs_->maps.alarms), POLLIN}};
     poll_until(files, deadline);
     ring_buffer__consume(ring_.get());
@@ -116,6 +129,7 @@ class Probes final : public Sensor {
     }
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, programs_->obj) {
+      if (program == programs_->progs.post_lookout) continue;
       bpf_prog_info info{};
       __u32 size = sizeof info;
       if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) != 0) continue;
@@ -184,9 +198,13 @@ class Probes final : public Sensor {
     const auto victim = known->find(raised.victim);
     const auto cpu = static_cast<CpuId>(raised.cpu);
     if (victim == known->end() || !topology_.cpus().contains(cpu)) return;
+    if (raised.kind == alarm_blocked) {
+      heard_.blocked.insert(cpu);
+      return;
+    }
 
     const NumaId node = topology_.node_of(cpu);
-    Pressure pressure{.stall = raised.in_reclaim != 0 ? Stall::reclaim : Stall::cpu_wait,
+    Pressure pressure{.stall = raised.kind == alarm_reclaim ? Stall::reclaim : Stall::cpu_wait,
                       .victim = victim->second.uid,
                       .node = node,
                       .cpus = topology_.node(node).cpus,
@@ -208,7 +226,7 @@ class Probes final : public Sensor {
       if (offender == known->end() || time == 0 || time * least_share < total) continue;
       pressure.offenders.push_back(offender->second.uid);
     }
-    heard_.push_back(std::move(pressure));
+    heard_.pressures.push_back(std::move(pressure));
   }
 
   const Topology& topology_;
@@ -216,7 +234,7 @@ class Probes final : public Sensor {
   std::unique_ptr<ring_buffer, Freeing<ring_buffer__free>> ring_;
   std::atomic<std::shared_ptr<const Pods>> known_{std::make_shared<const Pods>()};
   std::atomic<bool> active_ = false;
-  std::vector<Pressure> heard_;
+  Findings heard_;
 };
 
 }  // namespace
@@ -229,11 +247,16 @@ std::expected<std::unique_ptr<Sensor>, std::string> load_probes(const Topology& 
   *programs->rodata = {.wait_threshold = to_count(thresholds.cpu_wait),
                        .reclaim_threshold = to_count(thresholds.reclaim),
                        .window = to_count(Thresholds::window),
-                       .alarm_gap = to_count(alarm_gap)};
+                       .alarm_gap = to_count(alarm_gap),
+                       .look_gap = to_count(look_gap),
+                       .blocked_gap = to_count(blocked_gap)};
   const auto tallies = most_watched_pods * topology.cpu_nodes().size();
   bpf_map__set_max_entries(programs->maps.tallies, static_cast<__u32>(tallies));
-  bpf_map__set_max_entries(programs->maps.seats, format_as(std::ranges::max(topology.cpus())) + 1);
+  for (bpf_map* by_cpu : {programs->maps.seats, programs->maps.lookouts}) {
+    bpf_map__set_max_entries(by_cpu, format_as(std::ranges::max(topology.cpus())) + 1);
+  }
   if (probes_bpf__load(programs.get()) != 0) return system_failure("cannot load the eBPF programs");
+  if (!post_lookouts(*programs, topology.cpus())) return system_failure("cannot make eBPF timers");
   // Loading read megabytes of the kernel's types. libbpf has freed them, but malloc would keep
   // them.
   malloc_trim(0);

@@ -47,12 +47,18 @@ struct seat {
   __u32 padding[27];
 };
 
+enum alarm_kind {
+  alarm_cpu_wait,
+  alarm_reclaim,
+  alarm_blocked,  // The victim waits for the CPU this moment, however briefly so far.
+};
+
 struct alarm {
   __u64 victim;
   __u64 onset;  // On the monotonic clock.
   __u64 stalled;
   __u32 cpu;  // The one that the victim was kept from.
-  __u32 in_reclaim;
+  __u32 kind;
   struct {
     __u64 pod;
     __u64 held;

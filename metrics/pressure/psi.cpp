@@ -82,7 +82,7 @@ class Psi final : public Sensor {
     return outcome;
   }
 
-  std::vector<Pressure> await(int bell, std::optional<Moment> deadline) override {
+  Findings await(int bell, std::optional<Moment> deadline) override {
     std::vector<pollfd> files{{bell, POLLIN}};
     for (const auto& [key, trigger] : triggers_) files.push_back({trigger.file.get(), POLLPRI});
     poll_until(files, deadline);
@@ -97,7 +97,7 @@ class Psi final : public Sensor {
         judge(key.first, key.second, trigger, pressures);
       }
     }
-    return pressures;
+    return {.pressures = std::move(pressures)};
   }
 
   SensorReadings readings() const override { return {.active = active_}; }

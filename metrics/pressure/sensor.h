@@ -46,6 +46,11 @@ struct SensorReadings {
   std::uint64_t lost_alarms = 0;
 };
 
+struct Findings {
+  std::vector<Pressure> pressures;
+  CpuSet blocked;  // A reclaimed pod runs on each of these, while a protected one waits for it.
+};
+
 // Tells when a protected pod suffers. It rests, at no cost, while no reclaimed pod is watched.
 // One thread drives it, and any may take its readings.
 class Sensor {
@@ -58,8 +63,9 @@ class Sensor {
 
   // Replaces the pods. After an error it still watches as many as it can.
   virtual std::expected<void, std::string> watch(WatchedPods pods) = 0;
-  // Sleeps until there is pressure, `bell` can be read, or the deadline comes. It may return early.
-  virtual std::vector<Pressure> await(int bell, std::optional<Moment> deadline) = 0;
+  // Sleeps until it finds something, `bell` can be read, or the deadline comes. It may return
+  // early.
+  virtual Findings await(int bell, std::optional<Moment> deadline) = 0;
 
   virtual SensorReadings readings() const = 0;
 };

@@ -5,8 +5,10 @@
 namespace qrmd {
 namespace {
 
-// A pod that has been let go is remembered for this many of its spells.
+// A pod that has been let go is remembered for this many of its spells, and for long enough that
+// the scheduler will have let it do harm again, if it is going to.
 constexpr int probation = 2;
+constexpr std::chrono::milliseconds shortest_probation{40};
 
 const Pod* reclaimed_pod(const Snapshot& snapshot, const PodUid& uid) {
   const Pod* pod = snapshot.pods().find(uid);
@@ -84,7 +86,8 @@ bool SuppressionController::tighten(Hold& hold, const CpuSet& cpus, const Pressu
 }
 
 Moment SuppressionController::due(const Hold& hold) const {
-  return hold.calm_since + calm_spell_ * hold.spells * (hold.held() ? 1 : probation);
+  const auto spell = calm_spell_ * hold.spells;
+  return hold.calm_since + (hold.held() ? spell : std::max(probation * spell, shortest_probation));
 }
 
 void SuppressionController::relax(const Snapshot& snapshot, Moment now) {

@@ -22,7 +22,7 @@ class SuppressionController {
   static constexpr MilliCpu least_cpu{50};
   // Short, so that what is left comes in small pieces.
   static constexpr std::chrono::milliseconds period{20};
-  static constexpr int longest_spell = 128;  // In calm spells.
+  static constexpr int longest_spell = 512;  // In calm spells.
 
   explicit SuppressionController(std::chrono::milliseconds calm_spell) : calm_spell_(calm_spell) {}
 

@@ -1,7 +1,9 @@
 #include "reactors/suppression/suppressor.h"
 
+#include <prometheus/counter.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -23,11 +25,33 @@ prometheus::Histogram& reaction_histogram(prometheus::Registry& registry) {
       .Add({}, prometheus::Histogram::BucketBoundaries{.001, .002, .005, .01, .02, .05, .1, 1, 5});
 }
 
+prometheus::Counter& preemption_counter(prometheus::Registry& registry) {
+  return prometheus::BuildCounter()
+      .Name("qrmd_suppression_preemptions_total")
+      .Help("Times that a reclaimed pod was interrupted because a protected one was waiting.")
+      .Register(registry)
+      .Add({});
+}
+
 // This thread is needed just when every CPU is taken. Where a real-time class is not allowed, the
 // highest weight is the next best.
 void hurry_this_thread() {
   const sched_param lowest_real_time{1};
   if (sched_setscheduler(0, SCHED_FIFO, &lowest_real_time) != 0) setpriority(PRIO_PROCESS, 0, -20);
+}
+
+// Runs on each CPU for a moment, and returns how many the thread's cpuset let it reach.
+std::size_t visit(const CpuSet& cpus) {
+  cpu_set_t usual{};
+  if (sched_getaffinity(0, sizeof usual, &usual) != 0) return 0;
+  std::size_t reached = 0;
+  for (const CpuId cpu : cpus) {
+    cpu_set_t only{};
+    CPU_SET(format_as(cpu), &only);
+    if (sched_setaffinity(0, sizeof only, &only) == 0) ++reached;
+  }
+  sched_setaffinity(0, sizeof usual, &usual);
+  return reached;
 }
 
 std::string name_of(const Snapshot& snapshot, const PodUid& uid) {
@@ -37,10 +61,12 @@ std::string name_of(const Snapshot& snapshot, const PodUid& uid) {
 
 }  // namespace
 
-Suppressor::Suppressor(const Context& context, std::unique_ptr<Sensor> sensor)
+Suppressor::Suppressor(const Context& context, std::unique_ptr<Sensor> sensor, bool dry_run)
     : context_(context),
       sensor_(std::move(sensor)),
+      dry_run_(dry_run),
       reaction_(reaction_histogram(context.registry)),
+      preemptions_(preemption_counter(context.registry)),
       controller_(sensor_->pace()),
       bell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       report_{.sensor = sensor_->kind()} {
@@ -85,16 +111,27 @@ void Suppressor::ring() {
 void Suppressor::run(const std::stop_token& stop) {
   hurry_this_thread();
   const std::stop_callback wake{stop, [this] { eventfd_write(bell_.get(), 1); }};
-  for (std::vector<Pressure> pressures;;) {
+  for (Findings findings;;) {
+    preempt(findings);
     eventfd_t rings = 0;
     eventfd_read(bell_.get(), &rings);
     if (stop.stop_requested()) return;
     const bool pods_changed = pods_changed_.exchange(false);
     const SnapshotPtr snapshot = context_.dispatcher.snapshot();
-    react(*snapshot, pressures);
+    react(*snapshot, findings.pressures);
     if (pods_changed) watch_pods(*snapshot);
-    pressures = sensor_->await(bell_.get(), controller_.next_step());
+    findings = sensor_->await(bell_.get(), controller_.next_step());
   }
+}
+
+// The scheduler may leave a reclaimed pod running until the next tick, long after its share is used
+// up. This thread's visit makes it choose again. Any throttle is then written from a contested CPU,
+// in the offender's time rather than a victim's.
+void Suppressor::preempt(const Findings& findings) {
+  CpuSet cpus = findings.blocked;
+  for (const Pressure& pressure : findings.pressures) cpus |= pressure.contested;
+  if (cpus.empty() || dry_run_) return;
+  preemptions_.Increment(static_cast<double>(visit(cpus)));
 }
 
 void Suppressor::watch_pods(const Snapshot& snapshot) {

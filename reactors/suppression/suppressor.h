@@ -10,8 +10,9 @@
 #include "state/descriptor.h"
 
 namespace prometheus {
+class Counter;
 class Histogram;
-}
+}  // namespace prometheus
 
 namespace qrmd {
 
@@ -28,7 +29,7 @@ class Suppressor final : public prometheus::Collectable, private Observer {
     Readiness& readiness;
   };
 
-  Suppressor(const Context& context, std::unique_ptr<Sensor> sensor);
+  Suppressor(const Context& context, std::unique_ptr<Sensor> sensor, bool dry_run);
   Suppressor(const Suppressor&) = delete;
   Suppressor& operator=(const Suppressor&) = delete;
   // Lifts every throttle.
@@ -40,13 +41,16 @@ class Suppressor final : public prometheus::Collectable, private Observer {
   void changed(const SnapshotPtr& before, const SnapshotPtr& after) override;
   void ring();
   void run(const std::stop_token& stop);
+  void preempt(const Findings& findings);
   void watch_pods(const Snapshot& snapshot);
   void react(const Snapshot& snapshot, const std::vector<Pressure>& pressures);
   void note(const Snapshot& snapshot, const Pressure& pressure);
 
   Context context_;
   std::unique_ptr<Sensor> sensor_;
+  bool dry_run_;
   prometheus::Histogram& reaction_;
+  prometheus::Counter& preemptions_;
   SuppressionController controller_;
   Throttles throttles_;
   Moment next_log_;

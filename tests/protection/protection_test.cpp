@@ -182,6 +182,16 @@ TEST_F(Probes, ADryRunNamesTheOffenderAndThrottlesNothing) {
   stage_a_conflict();
   ASSERT_TRUE(eventually([&] { return blame("offender") > 0 && level("offender") > 0; }));
   EXPECT_FALSE(throttled("offender"));
+  EXPECT_EQ(metric("qrmd_suppression_preemptions_total"), 0);
+}
+
+TEST_F(Probes, AWaitTooShortForAThrottleStillInterruptsTheOffender) {
+  // The victim would have to lose all of its time to raise an alarm.
+  start_with("pressure: {cpuWait: 100ms}");
+  cgroups->set_shares("kubepods/besteffort", 256);
+  stage_a_conflict();
+  EXPECT_TRUE(eventually([&] { return metric("qrmd_suppression_preemptions_total") > 10; }));
+  EXPECT_EQ(blame("offender"), 0);
 }
 
 TEST_F(Probes, AnOffenderLeavesOnlyTheL3WhereItDidHarm) {

@@ -129,14 +129,23 @@ TEST_F(Suppressing, PressurePersistsOnlyWhereNothingMoreCanBeTaken) {
 
 TEST_F(Suppressing, ALastingConflictIsRetriedEverMoreRarelyButAlwaysAgain) {
   std::vector<long> spells;
-  for (int retry = 0; retry < 9; ++retry) {
+  for (int retry = 0; retry < 11; ++retry) {
     harm("local", 0);
     const auto spell = floor<milliseconds>(*controller.next_step() - now);
     spells.push_back(spell / calm_spell);
     wait(spell);
     ASSERT_EQ(held(), "");
   }
-  EXPECT_EQ(spells, (std::vector<long>{1, 2, 4, 8, 16, 32, 64, 128, 128}));
+  EXPECT_EQ(spells, (std::vector<long>{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 512}));
+}
+
+TEST_F(Suppressing, ShortSpellsStillGrowWhenHarmTakesAFewTicksToReturn) {
+  controller = SuppressionController{4ms};
+  harm("local", 0);
+  wait(25ms);
+  ASSERT_EQ(held(), "");
+  harm("local", 0);
+  EXPECT_EQ(controller.next_step(), now + 8ms);
 }
 
 TEST_F(Suppressing, APodThatIsAdmittedAgainStartsAfresh) {
@@ -161,7 +170,7 @@ TEST_F(Suppressing, WhateverHappensNoPodStarvesAndAllIsGivenBack) {
       ASSERT_LT(state(uid.text).level, 1);
     }
   }
-  wait(120s);
+  wait(600s);
   EXPECT_EQ(held(), "");
   EXPECT_EQ(controller.next_step(), std::nullopt);
 }

@@ -17,9 +17,11 @@ struct Effort {
   int runs = 0;  // Of each arm, in turn.
   std::chrono::milliseconds warm_up{};
   std::chrono::milliseconds length{};
+  std::chrono::milliseconds baseline_length{};  // In place of `length`, except alone and with qrmd.
+  std::chrono::milliseconds spare{};            // What is left for making disturbed runs again.
 };
 
-Outcomes compare_arms(Stage& stage, const Scenario& scenario, const Effort& effort);
+Outcomes compare_arms(Stage& stage, const Scenario& scenario, Effort& effort);
 
 // The 99th percentile of the milliseconds from an offender's first instruction to its throttle.
 double measure_reaction(Stage& stage, int trials);

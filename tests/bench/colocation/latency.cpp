@@ -14,6 +14,8 @@ constexpr auto best_effort = "kubepods/besteffort";
 constexpr double capacity = Stage::cpu_count;
 // The part of the CPUs' time that other processes and a hypervisor may take from a sound run.
 constexpr double tolerated_disturbance = 0.025;
+// The kernel tells each CPU's idle time in steps of 10 ms, so less than this may be nothing.
+constexpr Seconds least_disturbance = capacity * 10ms;
 
 // CPU time since some moment in the past.
 struct Use {
@@ -21,19 +23,22 @@ struct Use {
   Seconds busy{};
   Seconds service{};
   Seconds best_effort{};
+  Seconds daemon{};  // It is no disturbance, but a cost of its arm.
 
   void add(const Use& from, const Use& to) {
-    for (const auto part : {&Use::all, &Use::busy, &Use::service, &Use::best_effort}) {
+    for (const auto part :
+         {&Use::all, &Use::busy, &Use::service, &Use::best_effort, &Use::daemon}) {
       this->*part += to.*part - from.*part;
     }
   }
-  Seconds others() const { return std::max(busy - service - best_effort, Seconds{}); }
+  Seconds others() const { return std::max(busy - service - best_effort - daemon, Seconds{}); }
 };
 
-Use read_use(const Stage& stage) {
+Use read_use(Stage& stage) {
   Use use{.all = capacity * std::chrono::steady_clock::now().time_since_epoch(),
           .service = cpu_time(stage.cgroups().at("kubepods/burstable")).value().used,
-          .best_effort = cpu_time(stage.cgroups().at(best_effort)).value().used};
+          .best_effort = cpu_time(stage.cgroups().at(best_effort)).value().used,
+          .daemon = stage.daemon_time()};
   // Idle time is measured, where busy time is only sampled at each tick.
   use.busy = use.all;
   const auto ticks = cpu_ticks("/").value();
@@ -45,7 +50,7 @@ Use read_use(const Stage& stage) {
 
 // Koordinator's BE suppression with its defaults, by the CFS quota policy: its cpuset policy never
 // goes below two CPUs. It starts in the steady state for the load, so that short runs are fair.
-void run_koordinator_loop(const std::stop_token& stop, const Stage& stage, double in_use) {
+void run_koordinator_loop(const std::stop_token& stop, Stage& stage, double in_use) {
   std::mutex mutex;
   std::unique_lock lock{mutex};
   for (double budget = capacity; !stop.stop_requested();) {
@@ -72,12 +77,16 @@ struct Run {
   std::vector<double> latencies;  // Empty if the service was OOM-killed.
   Use use;
 
-  bool disturbed() const { return use.others() > use.all * tolerated_disturbance; }
+  bool disturbed() const {
+    return use.others() > std::max(use.all * tolerated_disturbance, least_disturbance);
+  }
 };
 
 Run run_once(Stage& stage, const Scenario& scenario, const Effort& effort, Arm arm, int seed) {
   static const std::string steps = steps_of_a_request(stage);
   const MilliCpu load{std::lround(capacity * 10 * scenario.load_percent)};
+  const auto length =
+      arm == Arm::alone || arm == Arm::qrmd ? effort.length : effort.baseline_length;
   if (arm == Arm::qrmd) stage.start_daemon();
   if (arm == Arm::cpu_idle) stage.cgroups().write(best_effort, "cpu.idle", 1);
   const auto service_pod = stage.add_pod("service", Class::shared, load);
@@ -86,17 +95,17 @@ Run run_once(Stage& stage, const Scenario& scenario, const Effort& effort, Arm a
 
   std::jthread loop;
   if (arm == Arm::koordinator) {
-    loop = std::jthread{run_koordinator_loop, std::cref(stage),
-                        capacity * scenario.load_percent / 100};
+    loop =
+        std::jthread{run_koordinator_loop, std::ref(stage), capacity * scenario.load_percent / 100};
   }
   const auto batch = arm == Arm::alone ? nullptr : stage.run(batch_pod, {scenario.antagonist});
   const auto service =
       stage.run(service_pod, {"serve", std::to_string(scenario.threads), std::to_string(load.value),
                               steps, std::to_string(effort.warm_up.count()),
-                              std::to_string(effort.length.count()), std::to_string(seed)});
+                              std::to_string(length.count()), std::to_string(seed)});
   std::this_thread::sleep_for(effort.warm_up);
   const Use before = read_use(stage);
-  std::this_thread::sleep_for(effort.length);
+  std::this_thread::sleep_for(length);
   Run run;
   run.use.add(before, read_use(stage));
 
@@ -126,29 +135,36 @@ Outcome pool(const std::vector<Run>& runs) {
   if (latencies.empty()) throw std::runtime_error("the service was OOM-killed in every run");
   outcome.p99_us = quantile(latencies, 0.99);
   outcome.idle_cpu_used = use.best_effort / (use.all - use.service);
-  outcome.other_cpu_used = use.others() / use.all;
+  outcome.other_cpu_used = (use.others() + use.daemon) / use.all;
   return outcome;
 }
 
 }  // namespace
 
-Outcomes compare_arms(Stage& stage, const Scenario& scenario, const Effort& effort) {
+Outcomes compare_arms(Stage& stage, const Scenario& scenario, Effort& effort) {
   std::map<Arm, std::vector<Run>> by_arm;
   auto order = arms;
   int repeats = 0;
+  int kept_disturbed = 0;
   // In each round all arms get the same arrivals, and each round has another arm go first.
   for (int round = 0; round < effort.runs; ++round) {
     for (const Arm arm : order) {
       Run run = run_once(stage, scenario, effort, arm, round);
       // Whether a run is made again never depends on its latencies, and never hides a kill.
-      for (; run.disturbed() && !run.latencies.empty() && repeats < 2 * effort.runs; ++repeats) {
+      for (; run.disturbed() && !run.latencies.empty() && effort.spare > 0s; ++repeats) {
+        const auto start = std::chrono::steady_clock::now();
         run = run_once(stage, scenario, effort, arm, round);
+        effort.spare -= ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
       }
+      if (run.disturbed()) ++kept_disturbed;
       by_arm[arm].push_back(std::move(run));
     }
     std::ranges::rotate(order, order.begin() + 1);
   }
-  if (repeats > 0) fmt::print("{}: {} disturbed runs were made again\n", scenario.name(), repeats);
+  if (repeats + kept_disturbed > 0) {
+    fmt::print("{}: of the runs that other processes disturbed, {} were made again and {} count\n",
+               scenario.name(), repeats, kept_disturbed);
+  }
   Outcomes outcomes;
   for (const auto& [arm, runs] : by_arm) outcomes[arm] = pool(runs);
   return outcomes;

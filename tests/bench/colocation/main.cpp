@@ -37,7 +37,10 @@ void run(const Options& options) {
     if (!options.results.empty()) save_results(results, options.results);
   };
 
-  const Effort effort = options.quick ? Effort{1, 100ms, 400ms} : Effort{5, 200ms, 1s};
+  // A p99 of less than a second hangs on a single stall, so a quick measurement spends its time on
+  // the two arms that its last line compares.
+  Effort effort =
+      options.quick ? Effort{1, 150ms, 900ms, 200ms, 5s} : Effort{5, 200ms, 1s, 1s, 2min};
   for (const Scenario& scenario : scenarios()) {
     if (!wanted(scenario.name())) continue;
     results.scenarios[scenario.name()] = compare_arms(stage, scenario, effort);
@@ -47,7 +50,7 @@ void run(const Options& options) {
   if (wanted("reaction"))
     results.figures["reaction"] = measure_reaction(stage, options.quick ? 30 : 300);
   keep();
-  if (wanted("probes")) results.figures["probes"] = measure_probes(stage, options.quick ? 9 : 41);
+  if (wanted("probes")) results.figures["probes"] = measure_probes(stage, options.quick ? 7 : 41);
   keep();
 
   if (!options.plot.empty() && !(std::ofstream{options.plot} << draw_plot(results) << std::flush)) {

@@ -1,5 +1,6 @@
 #include "tests/bench/colocation/stage.h"
 
+#include <ctime>
 #include <iterator>
 #include <sstream>
 
@@ -83,6 +84,15 @@ void Stage::await_daemon() const {
   if (eventually(watching)) return;
   throw std::runtime_error("qrmd's probes do not watch the pods:\n" +
                            fetch(daemon_->address(), "/readyz").value().body);
+}
+
+std::chrono::nanoseconds Stage::daemon_time() {
+  clockid_t clock = 0;
+  timespec used{};
+  if (daemon_ && clock_getcpuclockid(daemon_->process().id(), &clock) == 0) {
+    clock_gettime(clock, &used);
+  }
+  return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
 }
 
 void Stage::clear() {

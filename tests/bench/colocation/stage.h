@@ -20,14 +20,15 @@ class Stage {
   const KubeletCgroups& cgroups() const { return cgroups_; }
   const CpuSet& cpus() const { return cpus_; }
 
-  // With its default settings, but without CPU budgets: those keep idle CPU time from reclaimed
-  // pods on purpose, whether or not anyone suffers.
+  // With its default settings.
   void start_daemon();
   // These admit and remove over QRM while the daemon runs. A pod is known by its cgroup's name.
   std::string add_pod(const std::string& uid, Class qos, MilliCpu request);
   void remove_pod(const std::string& pod);
   // Returns once the daemon, if there is one, has found every pod.
   void await_daemon() const;
+  // The CPU time that the daemon has used, or none without one.
+  std::chrono::nanoseconds daemon_time();
   // Stops the daemon, removes every pod, and puts back what was set on the best-effort tier.
   void clear();
 

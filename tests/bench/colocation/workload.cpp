@@ -191,5 +191,6 @@ int main(int count, char** words) {
   Arguments arguments;
   for (int index = 2; index < count; ++index) arguments.push_back(std::stol(words[index]));
   prctl(PR_SET_TIMERSLACK, 1);
+  prctl(PR_SET_NAME, words[1]);  // So that a trace of the scheduler tells the roles apart.
   role->second(arguments);
 }
