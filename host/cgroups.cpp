@@ -21,12 +21,17 @@ CgroupSettings allowed_cgroup_settings(const Config& config, Readiness& readines
 
 std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
     const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
-    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness) {
+    const KubernetesLink* kubernetes, const nri::ContainerIds& runtime_ids,
+    prometheus::Registry& registry, Readiness& readiness) {
   if (!config.topology.empty() && !config.write_under_topology) return nullptr;
   CgroupWriter::Options options{.root = visible_cgroup_root(config),
                                 .settings = allowed_cgroup_settings(config, readiness),
                                 .dry_run = config.dry_run};
-  if (kubernetes != nullptr) {
+  if (config.mode == Mode::nri) {
+    options.container_ids = [&runtime_ids](const PodIntent& pod) {
+      return runtime_ids.of(pod.uid);
+    };
+  } else if (kubernetes != nullptr) {
     options.container_ids = [&pods = kubernetes->pods()](const PodIntent& pod) {
       const auto watched = pods.find(pod);
       return watched ? watched->container_ids : StringMap{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/config.h"
+#include "host/nri/container_ids.h"
 #include "reactors/cgroups/writer.h"
 
 namespace qrmd {
@@ -10,7 +11,8 @@ class KubernetesLink;
 // Null where the configuration describes another machine. `kubernetes` may be null.
 std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
     const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
-    const KubernetesLink* kubernetes, prometheus::Registry& registry, Readiness& readiness);
+    const KubernetesLink* kubernetes, const nri::ContainerIds& runtime_ids,
+    prometheus::Registry& registry, Readiness& readiness);
 
 // The operator's settings, less what another writer on this node forbids. Notes that for /readyz.
 CgroupSettings allowed_cgroup_settings(const Config& config, Readiness& readiness);

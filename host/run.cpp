@@ -10,6 +10,7 @@
 #include "host/eviction/eviction.h"
 #include "host/http_server.h"
 #include "host/kubernetes.h"
+#include "host/nri/door.h"
 #include "host/policies.h"
 #include "host/protection.h"
 #include "host/qrm/door.h"
@@ -21,9 +22,11 @@
 namespace qrmd {
 namespace {
 
-Page readiness_page(const Supervisor& supervisor, const Readiness& readiness) {
+Page readiness_page(const Supervisor& supervisor, const nri::Switchboard& runtime,
+                    const Readiness& readiness) {
   Page page = supervisor.store_failing() ? Page{"not ready: the ledger cannot be written\n", 503}
                                          : Page{"ready\n"};
+  if (runtime.cut_off) page = {"not ready: the runtime is not synchronized over NRI\n", 503};
   for (const auto& [component, why] : readiness.notes()) {
     page.body += fmt::format("degraded {}: {}\n", component, why);
   }
@@ -48,6 +51,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   Readiness readiness;
   ThrottleOverlay throttles;
   PressureBoard pressure;
+  nri::Switchboard runtime{.lift_quotas = config.cgroups.lift_quotas};
   Reloader reloader{sources, config, registry, readiness};
 
   const auto started = Supervisor::start(machine, hosted_policies(), config.state_dir);
@@ -66,10 +70,11 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
     return Reloader::Outcome{};
   });
 
-  const auto cgroups =
-      start_cgroup_writer(config, supervisor, throttles, kubernetes->get(), registry, readiness);
+  const auto cgroups = start_cgroup_writer(config, supervisor, throttles, kubernetes->get(),
+                                           runtime.ids, registry, readiness);
   if (!cgroups) return failure(cgroups);
   reloader.on_change(Reach::cgroups, [&](const Config& next) {
+    runtime.lift_quotas = next.cgroups.lift_quotas;
     if (*cgroups) (*cgroups)->reconfigure(allowed_cgroup_settings(next, readiness));
     return Reloader::Outcome{};
   });
@@ -89,7 +94,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
       config.http_address, {{"/metrics", [&] { return suppressor.with(metrics_page); }},
                             {"/healthz", [] { return Page{"ok\n"}; }},
                             {"/readyz", [&] {
-                               return doors_open ? readiness_page(supervisor, readiness)
+                               return doors_open ? readiness_page(supervisor, runtime, readiness)
                                                  : Page{"not ready: the sockets are closed\n", 503};
                              }}});
   if (!http) return failure(http);
@@ -109,18 +114,25 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   const auto open_door = [&](Resource resource) {
     return qrm::open_door(config.plugin_dir, resource, supervisor, throttles, registry, readiness);
   };
-  const auto cpu_door = open_door(Resource::cpu);
+  const bool over_nri = config.mode == Mode::nri;
+  const auto cpu_door = over_nri ? nullptr : open_door(Resource::cpu);
   if (!cpu_door) return failure(cpu_door);
-  const auto memory_door = open_door(Resource::memory);
+  const auto memory_door = over_nri ? nullptr : open_door(Resource::memory);
   if (!memory_door) return failure(memory_door);
   const auto dra_door = dra::Door::open(config, supervisor, kubernetes->get(), readiness);
   if (!dra_door) return failure(dra_door);
+  const auto nri_door = over_nri ? nri::Door::open({config.nri_socket, visible_kubelet_dir(config),
+                                                    config.dry_run, runtime, supervisor, throttles,
+                                                    kubernetes->get(), registry, readiness})
+                                 : nullptr;
+  if (!nri_door) return failure(nri_door);
 
   doors_open = true;
   spdlog::info(
       "ready with {} CPUs, {} NUMA nodes and {} pods; sockets in {}, metrics at {}/metrics",
       machine->topology.cpus().size(), machine->topology.nodes().size(),
-      supervisor.snapshot()->pods().size(), quote(config.plugin_dir.native()),
+      supervisor.snapshot()->pods().size(),
+      quote((over_nri ? config.nri_socket.parent_path() : config.plugin_dir).native()),
       url_of(config.http_address));
   reloader.run(signals);
   doors_open = false;
@@ -137,8 +149,9 @@ std::expected<Config, std::string> load_daemon_config(const ConfigSources& sourc
   if (config->write_under_topology && config->cgroup_root.empty()) {
     return std::unexpected("cgroup.writeUnderTopology needs --cgroup-root too");
   }
-  for (const auto& [flag, folder] : {std::pair{"--state-dir", &Config::state_dir},
-                                     std::pair{"--plugin-dir", &Config::plugin_dir}}) {
+  const auto door = config->mode == Mode::nri ? std::pair{"--nri-socket", &Config::nri_socket}
+                                              : std::pair{"--plugin-dir", &Config::plugin_dir};
+  for (const auto& [flag, folder] : {std::pair{"--state-dir", &Config::state_dir}, door}) {
     if ((*config).*folder == Config{}.*folder && !sources.flags.contains(flag)) {
       return std::unexpected(
           fmt::format("--topology describes another machine, so {} must be given too", flag));

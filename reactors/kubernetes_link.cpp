@@ -66,6 +66,10 @@ class Link final : public KubernetesLink, private Observer {
   }
   const PodWatch& pods() const override { return pods_; }
   const dra::ClaimReader& claims() const override { return claims_; }
+  void on_pod_change(std::function<void()> listener) override {
+    const std::scoped_lock lock{mutex_};
+    pod_listener_ = std::move(listener);
+  }
   Client& client() override { return client_; }
 
  private:
@@ -108,6 +112,8 @@ class Link final : public KubernetesLink, private Observer {
     // The watched pods were read under the old settings.
     if (&before->machine() != &seen_->machine()) pods_.relist();
     for (Notice& notice : move_notices(*before, *seen_, touched)) events_.write(std::move(notice));
+    for (Notice& notice : waiting_notices(*before, *seen_, touched))
+      events_.write(std::move(notice));
     for (const PodUid& uid : touched) review(uid);
     claim_keeper_.ledger_changed();
     review_reports();
@@ -119,6 +125,8 @@ class Link final : public KubernetesLink, private Observer {
     claim_keeper_.pod_changed(pod, deleted);
     if (pod.mirror_of) review(*pod.mirror_of);
     if (node_reporter_) node_reporter_->review_soon();
+    const std::scoped_lock lock{mutex_};
+    if (pod_listener_) pod_listener_();
   }
 
   void show_health() {
@@ -151,9 +159,10 @@ class Link final : public KubernetesLink, private Observer {
   SnapshotPtr seen_;  // The ledger that moves are measured from.
   prometheus::Gauge& up_;
 
-  std::mutex mutex_;  // For what the actors' threads hand over.
+  std::mutex mutex_;  // For what other threads hand over.
   std::set<PodUid> touched_;
   SnapshotPtr latest_;
+  std::function<void()> pod_listener_;
 
   Loop loop_;
   Client client_;

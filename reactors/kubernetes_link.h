@@ -2,6 +2,7 @@
 
 #include <expected>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -47,6 +48,9 @@ class KubernetesLink {
   virtual void notify(Notice notice) = 0;
   virtual const PodWatch& pods() const = 0;
   virtual const dra::ClaimReader& claims() const = 0;
+  // The listener is called on the link's thread when a watched pod has changed, and may only note
+  // it. It replaces the one before, which is never called after this returns.
+  virtual void on_pod_change(std::function<void()> listener) = 0;
 
   virtual Client& client() = 0;
 };

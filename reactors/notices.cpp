@@ -112,6 +112,29 @@ Notice ignored_edit_notice(const PodIntent& pod, const Refusal& refusal) {
   return notice(pod, true, "EditIgnored", "The pod keeps its earlier settings: " + refusal.message);
 }
 
+Notice shared_notice(const PodIntent& pod, std::string_view container, std::string_view why) {
+  return notice(
+      pod, true, "RunsShared",
+      fmt::format("Container {} runs in the shared pool for now: {}", quote(container), why));
+}
+
+std::vector<Notice> waiting_notices(const Snapshot& before, const Snapshot& after,
+                                    const std::set<PodUid>& touched) {
+  std::vector<Notice> notices;
+  for (const PodUid& uid : touched) {
+    const Pod* was = before.pods().find(uid);
+    const Pod* is = after.pods().find(uid);
+    if (is == nullptr) continue;
+    for (const Container& container : is->containers) {
+      const Container* old = was == nullptr ? nullptr : was->container(container.name);
+      if (container.standing == Standing::waiting && (!old || old->standing != Standing::waiting)) {
+        notices.push_back(shared_notice(is->intent, container.name, container.hindrance));
+      }
+    }
+  }
+  return notices;
+}
+
 std::vector<Notice> move_notices(const Snapshot& before, const Snapshot& after,
                                  const std::set<PodUid>& touched) {
   std::vector<Notice> notices;

@@ -23,6 +23,11 @@ struct Notice {
 Notice refusal_notice(const PodIntent& pod, const Refusal& refusal);
 Notice dropped_notice(const PodIntent& pod, std::string_view why);
 Notice ignored_edit_notice(const PodIntent& pod, const Refusal& refusal);
+Notice shared_notice(const PodIntent& pod, std::string_view container, std::string_view why);
+
+// One for each container that has begun to wait in the shared pool.
+std::vector<Notice> waiting_notices(const Snapshot& before, const Snapshot& after,
+                                    const std::set<PodUid>& touched);
 
 // A move is a change to a pod's own CPUs or nodes, or to the nodes that a floating pod's memory
 // may use. A pool that grows or shrinks is not one.

@@ -1,13 +1,11 @@
 #include "host/qrm/service.h"
 
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
-
 #include "host/qrm/allocations.h"
 #include "host/qrm/plugin.pb.h"
 #include "host/qrm/protocol.h"
 #include "host/qrm/reports.h"
 #include "host/qrm/requests.h"
+#include "host/rpc/durations.h"
 
 namespace qrmd::qrm {
 namespace {
@@ -202,15 +200,10 @@ rpc::Methods plugin_service(Resource resource, Dispatcher& dispatcher,
       {"GetTopologyAwareAllocatableResources", service.handler(&Service::allocatable)},
   };
 
-  auto& durations = prometheus::BuildHistogram()
-                        .Name("qrmd_rpc_duration_seconds")
-                        .Help("Time from a call's arrival to its answer.")
-                        .Register(registry);
-  const std::vector bounds{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.1, 1.0};
   rpc::Methods methods;
   for (const auto& [name, handler] : handlers) {
     methods[plugin_method(name)] =
-        timed(handler, durations.Add({{"door", door_name(resource)}, {"method", name}}, bounds));
+        timed(handler, rpc::durations(registry, door_name(resource), name));
   }
   return methods;
 }

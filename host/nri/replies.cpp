@@ -1,0 +1,112 @@
+#include "host/nri/replies.h"
+
+#include <algorithm>
+
+#include "host/nri/api.pb.h"
+#include "reactors/cgroups/targets.h"
+#include "state/placement.h"
+
+namespace qrmd::nri {
+namespace {
+
+constexpr std::int64_t no_quota = -1;
+
+// Where a container with no wishes runs.
+Pin default_pin(const Snapshot& ledger) {
+  static const Pod plain{.cpu = {CpuGrant{}}, .memory = {MemoryGrant{}}};
+  return {*cpus_of(ledger, plain, ""), *mems_of(ledger, plain, "")};
+}
+
+template <class Reply>
+wire::Update& add_update(Reply& reply, const Member& member) {
+  wire::Update& update = *reply.add_updates();
+  update.set_container_id(member.id);
+  return update;
+}
+
+}  // namespace
+
+ReplyWriter::ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles, bool lift_quotas)
+    : ledger_(std::move(ledger)),
+      throttles_(std::move(throttles)),
+      // Where a CPU may get a second owner the quota must come back, which is the cgroup writer's
+      // job.
+      lift_quotas_(lift_quotas && ledger_->settings().max_ref_count == 1) {}
+
+void ReplyWriter::adjust(const PodUid& pod, Member& member, wire::Creation& reply) {
+  const auto pin = pin_for(ledger_->pods().find(pod), member);
+  if (pin) write(*pin, member, *reply.mutable_adjustment()->mutable_os()->mutable_resources());
+}
+
+void ReplyWriter::confirm(const PodUid& pod, Member& member, wire::Updates& reply) {
+  const auto pin = pin_for(ledger_->pods().find(pod), member);
+  if (pin) write(*pin, member, *add_update(reply, member).mutable_os()->mutable_resources());
+}
+
+template <class Reply>
+void ReplyWriter::update_all(Roster& roster, Reply& reply) {
+  for_each_outdated(roster, [&](const Pin& pin, Member& member) {
+    wire::Update& update = add_update(reply, member);
+    // A bystander that is just exiting must not fail the operation.
+    update.set_ignore_failure(true);
+    write(pin, member, *update.mutable_os()->mutable_resources());
+  });
+}
+
+template void ReplyWriter::update_all(Roster&, wire::Creation&);
+template void ReplyWriter::update_all(Roster&, wire::Updates&);
+
+void ReplyWriter::note_divergence(Roster& roster) const {
+  for_each_outdated(roster, [](const Pin& /*pin*/, Member& member) { member.diverged = true; });
+}
+
+template <class Set>
+const std::string& ReplyWriter::Lists<Set>::of(const Set& set) {
+  const auto found = std::ranges::find(known_, set, &std::pair<Set, std::string>::first);
+  return found != known_.end() ? found->second : known_.emplace_back(set, set.list()).second;
+}
+
+std::optional<Pin> ReplyWriter::pin_for(const Pod* pod, const Member& member) const {
+  const auto cpus =
+      pod == nullptr ? std::nullopt : cpus_now(*ledger_, *throttles_, *pod, member.name);
+  if (!cpus) return member.improvised ? std::optional{default_pin(*ledger_)} : std::nullopt;
+  return Pin{*cpus, mems_of(*ledger_, *pod, member.name).value_or(ledger_->topology().home_nodes()),
+             lift_quotas_ && sole_owner(*ledger_, *pod, member.name)};
+}
+
+// An update can cost a container its hook-injected devices, so a quota alone is left to the cgroup
+// writer to lift.
+bool ReplyWriter::differs(const Pin& wanted, const Member& member) const {
+  const Pin& stored = member.pin;
+  const Topology& topology = ledger_->topology();
+  return member.diverged || (stored.unmetered && !wanted.unmetered) ||
+         wanted.cpus != (stored.cpus.empty() ? topology.cpus() : stored.cpus) ||
+         wanted.mems != (stored.mems.empty() ? topology.home_nodes() : stored.mems);
+}
+
+template <class Visit>
+void ReplyWriter::for_each_outdated(Roster& roster, Visit visit) const {
+  for (auto& [uid, running] : roster.pods()) {
+    const Pod* pod = ledger_->pods().find(uid);
+    for (auto& [name, member] : running.members) {
+      if (member.stopped) continue;
+      const auto pin = pin_for(pod, member);
+      if (pin && differs(*pin, member)) visit(*pin, member);
+    }
+  }
+}
+
+void ReplyWriter::write(const Pin& pin, Member& member, wire::Resources& resources) {
+  auto& cpu = *resources.mutable_cpu();
+  cpu.set_cpus(cpu_lists_.of(pin.cpus));
+  cpu.set_mems(node_lists_.of(pin.mems));
+  if (pin.unmetered) {
+    cpu.mutable_quota()->set_value(no_quota);
+  } else if (member.pin.unmetered && member.quota > 0) {
+    cpu.mutable_quota()->set_value(member.quota);
+  }
+  member.pin = pin;
+  member.diverged = false;
+}
+
+}  // namespace qrmd::nri

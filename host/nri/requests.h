@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "state/machine.h"
+#include "state/refusal.h"
+
+// Reads what a runtime says of pods and containers, and keeps the little that qrmd needs.
+
+namespace qrmd::nri {
+
+namespace wire {
+class Container;
+class Resources;
+class Sandbox;
+}  // namespace wire
+
+struct Sandbox {
+  std::string id;
+  PodIntent pod;  // With plain rules, if its annotations have a fault.
+  std::optional<Refusal> fault;
+  Requests total;           // As of the pod's start.
+  bool guaranteed = false;  // Only then is a memory limit also the request.
+  bool is_qrmd = false;
+  bool has_process = false;
+};
+
+// What a runtime has stored for a container, and applies again at each update.
+struct Pin {
+  CpuSet cpus;  // Empty means all.
+  NodeSet mems;
+  bool unmetered = false;  // qrmd has lifted its CFS quota.
+};
+
+struct Instance {
+  std::string id;
+  std::string name;
+  std::vector<ClaimUid> claims;
+  MilliCpu cpu;
+  Bytes memory_limit;
+  Pages huge_pages;
+  std::int64_t quota = 0;  // Its own, in microseconds, or 0 for none.
+  Pin pin;
+};
+
+// Whether it has the names that a grant is filed under, at lengths that Kubernetes could give them.
+bool is_nameable(const wire::Sandbox& sandbox);
+bool is_nameable(const wire::Container& container);
+
+Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine);
+Instance read_instance(const wire::Container& container);
+// Lays new amounts over the container's. As in the runtime, zero means no change.
+void resize(Instance& instance, const wire::Resources& resources);
+
+}  // namespace qrmd::nri

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "host/nri/container_ids.h"
+#include "host/nri/requests.h"
+
+namespace qrmd {
+struct WatchedPod;
+}
+
+namespace qrmd::nri {
+
+// The latest container of its name in a pod.
+struct Member : Instance {
+  bool stopped = false;
+  bool improvised = false;  // It was sent to the shared pool without a grant.
+  bool diverged = false;    // Its cgroup may have been written since the runtime stored its pin.
+};
+
+struct RuntimePod {
+  Sandbox sandbox;
+  std::map<std::string, Member, std::less<>> members;
+  std::weak_ptr<const WatchedPod> spec;  // The one that the ledger last heard of.
+};
+
+// What the runtime runs, as far as it has told. For one thread.
+class Roster {
+ public:
+  explicit Roster(ContainerIds& ids) : ids_(ids) {}
+
+  std::map<PodUid, RuntimePod>& pods() { return pods_; }
+  RuntimePod* find(const PodUid& uid);
+  // Null for an id that is unknown, or whose container has been replaced.
+  Member* find(const PodUid& uid, std::string_view name, std::string_view id);
+
+  // These replace the pod's sandbox, and its container of that name.
+  RuntimePod& enter(Sandbox sandbox);
+  Member& enter(RuntimePod& pod, Member member);
+  void erase(const PodUid& uid);
+  void clear();
+
+ private:
+  ContainerIds& ids_;
+  std::map<PodUid, RuntimePod> pods_;
+};
+
+// The parts of a Synchronize, in which a container may come before its pod.
+class Census {
+ public:
+  // These two say whether it is still within its limit.
+  bool add(Sandbox sandbox);
+  bool add(std::string sandbox_id, Instance instance, bool started);
+  // Puts the pods that are alive in place of the roster's.
+  void replace(Roster& roster) &&;
+
+  static constexpr std::size_t most_entries = 100'000;
+
+ private:
+  struct Listed {
+    std::string sandbox_id;
+    Instance instance;
+    bool started = false;
+  };
+
+  bool within_limit() const { return sandboxes_.size() + containers_.size() <= most_entries; }
+
+  std::map<std::string, Sandbox> sandboxes_;
+  std::vector<Listed> containers_;
+};
+
+}  // namespace qrmd::nri
