@@ -1,0 +1,51 @@
+#include "reactors/kubernetes/watched_pod.h"
+#include "tests/support/cluster_test.h"
+#include "tests/support/nri_runtime.h"
+
+namespace qrmd {
+namespace {
+
+class OverNri : public ClusterTest {
+ protected:
+  OverNri() { flags.insert({{"--mode", "nri"}, {"--nri-socket", daemon.folder() / "nri.sock"}}); }
+
+  static NriPod sandbox_of(const TestPod& pod, const std::string& tier) {
+    NriPod described{pod.description.uid.text, tier};
+    described.sandbox.set_name(pod.description.name);
+    described.sandbox.set_name_space(pod.description.name_space);
+    for (const auto& [key, value] : pod.description.annotations) described.annotated(key, value);
+    return described;
+  }
+
+  NriRuntime runtime{daemon.folder() / "nri.sock"};
+};
+
+TEST_F(OverNri, ABoundReclaimedPodIsPlacedAtOnceAndItsRequestIsLearntLater) {
+  // Until its mirror is made, the API server knows nothing of a static pod.
+  const TestPod pod = local(TestPod{"batch", "reclaimed", 1.5}.bound());
+  const std::string node = runtime.mems(must(runtime.create(sandbox_of(pod, "besteffort"), 0)));
+  ASSERT_EQ(node_list(node).size(), 1);
+  const auto requested = [&] {
+    return metric(fmt::format(R"(qrmd_granted_cpus{{numa_node="{}",qos="reclaimed"}})", node))
+        .value_or(0);
+  };
+  EXPECT_EQ(requested(), 0);
+  create(TestPod{pod}.annotated("kubernetes.io/config.mirror", "batch"));
+  EXPECT_TRUE(eventually([&] { return requested() == 1.5; }));
+  EXPECT_TRUE(eventually([&] {
+    return api().get(path_of(pod))["metadata"]["annotations"][std::string{bind_result_key}] == node;
+  }));
+  start();
+  EXPECT_EQ(requested(), 1.5);
+}
+
+TEST_F(OverNri, AContainerThatStartsSharedGetsAnEvent) {
+  TestPod plain{"db", "shared", 15};
+  plain.description.annotations.clear();
+  const TestPod pod = create(plain);
+  must(runtime.create(sandbox_of(pod, ""), 15));
+  EXPECT_THAT(event(pod, "RunsShared"), testing::HasSubstr("it asks for 15 dedicated CPUs"));
+}
+
+}  // namespace
+}  // namespace qrmd
