@@ -4,6 +4,7 @@
 
 #include "host/nri/api.pb.h"
 #include "reactors/cgroups/targets.h"
+#include "state/claimants.h"
 #include "state/placement.h"
 
 namespace qrmd::nri {
@@ -34,8 +35,18 @@ ReplyWriter::ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles, bool lift_q
       lift_quotas_(lift_quotas && ledger_->settings().max_ref_count == 1) {}
 
 void ReplyWriter::adjust(const PodUid& pod, Member& member, wire::Creation& reply) {
-  const auto pin = pin_for(ledger_->pods().find(pod), member);
-  if (pin) write(*pin, member, *reply.mutable_adjustment()->mutable_os()->mutable_resources());
+  const Pod* known = ledger_->pods().find(pod);
+  const auto pin = pin_for(known, member);
+  if (!pin) return;
+  wire::Adjustment& adjustment = *reply.mutable_adjustment();
+  write(*pin, member, *adjustment.mutable_os()->mutable_resources());
+  if (known == nullptr || !is_claimant(*known, member.name)) return;
+  // CDI sets these for one claim at a time, so the last of several would win.
+  for (const auto& [name, value] : claim_environment(ledger_->topology(), pin->cpus)) {
+    wire::Entry& variable = *adjustment.add_env();
+    variable.set_key(name);
+    variable.set_value(value);
+  }
 }
 
 void ReplyWriter::confirm(const PodUid& pod, Member& member, wire::Updates& reply) {

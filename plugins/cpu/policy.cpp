@@ -118,6 +118,12 @@ bool keep_dedicated(const Ask& ask, const CpuSet& cpus, CpuGrant& grant) {
   return !cpus.meets(ask.pod.cpus()) && !cpus.meets(ask.others.settings().dra_cpus);
 }
 
+bool spares_the_others(const Ask& ask, const CpuGrant& grant) {
+  const Spare spare{ask, {}, {}};
+  return spare.eligible().contains(grant.nodes) && spare.may_take(grant.cpus) &&
+         (!ask.rules().bound() || spare.may_close(grant.nodes));
+}
+
 }  // namespace
 
 Result<Hints> CpuPolicy::hints(const Ask& ask) const {
@@ -174,6 +180,7 @@ std::optional<Pod> CpuPolicy::keep(const Ask& ask, const Running& found) const {
           ? keep_dedicated(ask, found.cpus, grant)
           : ask.qos != QosClass::system && ask.rules().bound() && grant.nodes.size() == 1;
   if (!valid || !fault_in(ask.others, pod, grant).empty()) return std::nullopt;
+  if (ask.tied() && !spares_the_others(ask, grant)) return std::nullopt;
   if (ask.rules().l3_domains > 0 && grant.cpus.size() > ceil_cpus(grant.request))
     return std::nullopt;
   return pod;

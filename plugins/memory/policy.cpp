@@ -151,7 +151,8 @@ std::optional<Pod> MemoryPolicy::keep(const Ask& ask, const Running& found) cons
   const NodeSet nodes = found.mems.empty() ? open_memory_nodes(ask.others) : found.mems;
   if (nodes.empty() || !ask.topology().home_nodes().contains(nodes)) return std::nullopt;
   const MemoryRoom room{ask};
-  if (!room.holds(nodes)) return std::nullopt;
+  const auto sealed = [&](NumaId id) { return ask.others.tally(id).memory_exclusive > 0; };
+  if (!room.holds(nodes) || std::ranges::any_of(nodes, sealed)) return std::nullopt;
   Pod pod = ask.pod;
   MemoryGrant& grant = grant_for(pod.memory, ask.owner);
   grant = {grant.owner, ask.qos, ask.requests.memory, nodes, room.charges(nodes)};

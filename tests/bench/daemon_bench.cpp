@@ -2,11 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "host/advisor/scripted_advisor.h"
 #include "host/qrm/plugin.pb.h"
 #include "state/descriptor.h"
+#include "tests/bench/timing.h"
 #include "tests/support/daemon.h"
 
 // The real daemon through its sockets, with 250 pods on 384 CPUs. Each figure is a median, in
@@ -17,22 +16,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 constexpr int pod_count = 250;
-
-class Timing {
- public:
-  void add(const auto& work) {
-    const auto start = Clock::now();
-    work();
-    samples_.push_back(std::chrono::duration<double, std::micro>{Clock::now() - start}.count());
-  }
-  double median() {
-    std::ranges::sort(samples_);
-    return samples_.at(samples_.size() / 2);
-  }
-
- private:
-  std::vector<double> samples_;
-};
 
 // Two fifths shared, and a fifth each reclaimed, bound shared and dedicated.
 TestPod sample_pod(int slot) {

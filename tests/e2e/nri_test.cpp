@@ -2,6 +2,9 @@
 
 #include <random>
 
+#include "host/policies.h"
+#include "host/supervisor.h"
+#include "tests/support/claims.h"
 #include "tests/support/daemon.h"
 #include "tests/support/nri_runtime.h"
 #include "tests/support/runtime_tree.h"
@@ -350,6 +353,21 @@ TEST_F(Nri, BadCallsGetErrorsAndABadFrameANewConnection) {
   EXPECT_BECOMES(metric("qrmd_nri_connections_total").value(), 2);
   EXPECT_BECOMES(get("/readyz").status, 200);
   EXPECT_EQ(runtime.cpus(run(db, 2)), "1,9");
+}
+
+TEST_F(Nri, AContainerRunsOnAllItsPreparedClaimsAndIsToldSo) {
+  configure("dra.domains: 2,4");
+  {
+    const auto machine = make_machine(
+        sixteen_cpus, {.reserved_cpus = cpu_list("0,8"), .dra_cpus = cpu_list("2-5,10-13")});
+    const auto ledger = must(Supervisor::start(machine, hosted_policies(), daemon.state_dir()));
+    ASSERT_TRUE(ledger->ask(preparation("1f-3c", "db", cpu_list("2-3,10-11"), 2)));
+    ASSERT_TRUE(ledger->ask(preparation("77", "db", cpu_list("4-5,12-13"), 2)));
+  }
+  install();
+  const std::vector<std::string> env{"QRMD_CLAIM_1f_3c=0-15", "QRMD_CLAIM_77=", "QRMD_CPUS=4,12"};
+  EXPECT_EQ(runtime.cpus(must(runtime.create(db, 4, "main", gib(1), env))), "2,4,10,12");
+  EXPECT_EQ(runtime.added_env, (StringMap{{"QRMD_CPUS", "2,4,10,12"}, {"QRMD_L3_DOMAINS", "2,4"}}));
 }
 
 TEST_F(Nri, ADryRunDecidesButTouchesAndRefusesNothing) {

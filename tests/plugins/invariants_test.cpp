@@ -101,6 +101,8 @@ void check_invariants(const Snapshot& snapshot) {
   }
 }
 
+enum class Door : std::uint8_t { kubelet, runtime };
+
 class Story {
  public:
   Story(unsigned seed, const std::string& topology)
@@ -120,10 +122,13 @@ class Story {
     node_.snapshot = *ledger_->snapshot();
   }
 
-  void play(int steps) {
+  void play(int steps, Door door) {
+    // A runtime's shared containers are never refused, so they rely on room that is kept for one.
+    if (door == Door::runtime) apply(pod("qrmd", shared(), 0.1, mib(1)));
     const CpuSet published = cpus_for_claims(node_.snapshot);
     for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
-      act("p" + std::to_string(below(14)));
+      const std::string name = "p" + std::to_string(below(14));
+      door == Door::runtime ? act_as_runtime(name) : act(name);
       check_invariants(node_.snapshot);
       EXPECT_EQ(cpus_for_claims(node_.snapshot), published);
     }
@@ -222,6 +227,59 @@ class Story {
     }
     const Admit admit = pod(name, shared(), {sized("claimant", Role::sidecar, shared())});
     EXPECT_TRUE(apply(on_claims(admit, {{name}}))) << refusal_;
+  }
+
+  void act_as_runtime(const std::string& name) {
+    if (node_.snapshot.pods().find({name}) == nullptr) {
+      wishes_[name] = rules();
+    } else if (chance(3)) {
+      apply(Remove{{name}});
+      return;
+    }
+    const Rules& rules = wishes_[name];
+    const std::array containers{sized("setup", Role::init, rules), sized("main", Role::main, rules),
+                                sized("main", Role::main, rules),
+                                sized("side", Role::sidecar, rules)};
+    const Intent intent{pod(name, rules, 0).pod, containers.at(below(4)), chance(4)};
+    if (chance(3)) {
+      adopt(intent);
+    } else if (apply(Place{intent})) {
+      check_placed(intent, Place{intent});
+    } else {
+      EXPECT_TRUE(rules.qos == QosClass::dedicated || rules.bound()) << refusal_;
+    }
+  }
+
+  // It is found on no CPUs, or on a run of about as many as it requests.
+  void adopt(const Intent& intent) {
+    Running found{intent};
+    std::size_t skip = below(machine_->topology.cpus().size() * 3 / 2);
+    const std::size_t count = ceil_cpus(*intent.container.requests.cpu) + below(3);
+    for (const CpuId cpu : machine_->topology.cpus()) {
+      if (skip > 0) {
+        --skip;
+      } else if (found.cpus.size() + 1 < count) {
+        found.cpus.insert(cpu);
+      }
+    }
+    if (chance(2)) found.mems = machine_->topology.nodes_of(found.cpus);
+    Adopt adopt{{found}};
+    if (chance(4)) {
+      adopt.census = {intent.pod.uid};
+      for (const auto& it : pods_in(node_.snapshot)) adopt.census->push_back(it.intent.uid);
+    }
+    ASSERT_TRUE(apply(adopt)) << refusal_;
+    check_placed(intent, adopt);
+  }
+
+  void check_placed(const Intent& intent, const Request& request) {
+    const Pod& pod = node_.find(intent.pod.name);
+    for (const Container& it : pod.containers) {
+      ASSERT_TRUE(cpus_of(node_.snapshot, pod, it.name) && mems_of(node_.snapshot, pod, it.name));
+    }
+    // One that waits may fit at the second try, once its init container has made room.
+    if (pod.container(intent.container.name)->standing == Standing::placed)
+      repeat(intent.pod.name, request);
   }
 
   void admit(const std::string& name) {
@@ -323,6 +381,7 @@ class Story {
     for (const auto& [pod, reason] : dropped) ADD_FAILURE() << pod.name << ": " << reason;
     EXPECT_TRUE(pods_in(recovered) == pods_in(node_.snapshot));
     EXPECT_TRUE(recovered.claims() == node_.snapshot.claims());
+    EXPECT_TRUE(recovered.tenure == node_.snapshot.tenure);
     EXPECT_TRUE(recovered.pools == node_.snapshot.pools);
     EXPECT_TRUE(recovered.departures == node_.snapshot.departures);
     node_.snapshot = *ledger_->snapshot();
@@ -334,10 +393,11 @@ class Story {
   std::shared_ptr<const Machine> machine_;
   std::unique_ptr<Ledger> ledger_;
   std::string refusal_;
+  std::map<std::string, Rules> wishes_;  // A pod that waits is not stored under its own.
 };
 
 // Set QRMD_SEEDS for a longer run.
-void play_seeds(unsigned seeds, const std::string& topology = "") {
+void play_seeds(unsigned seeds, const std::string& topology = "", Door door = Door::kubelet) {
   // NOLINTBEGIN(concurrency-mt-unsafe): no thread is running.
   setenv("TMPDIR", "/dev/shm", 1);  // Thousands of syncs would take long on a disk.
   if (const char* more = std::getenv("QRMD_SEEDS")) seeds = static_cast<unsigned>(std::stoul(more));
@@ -346,13 +406,15 @@ void play_seeds(unsigned seeds, const std::string& topology = "") {
   for (unsigned seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {} {}", seed, topology));
     Story story{seed, topology};
-    story.play(80);
+    story.play(80, door);
     admitted += story.admitted;
   }
   EXPECT_GT(admitted, seeds * 5) << "too little was admitted for the test to mean much";
 }
 
 TEST(Invariants, HoldOnRandomMachines) { play_seeds(120); }
+
+TEST(Invariants, HoldForContainersThatComeOneByOne) { play_seeds(120, "", Door::runtime); }
 
 TEST(Invariants, HoldOnRealMachines) {
   const std::filesystem::path folder = SOURCE_DIR "/../shared/topologies";
