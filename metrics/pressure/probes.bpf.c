@@ -73,8 +73,10 @@ struct lookout {
   __u64 looks_left;        // The timer is set unless this is 0.
   __u64 queued;            // Of the task that the last look found waiting, which tells waits apart.
   __u64 first_seen;
+  __u64 due;
+  __u64 late;       // By how much the last look was.
   __u32 neighbour;  // The other CPU that it looked at last.
-  __u32 padding[19];
+  __u32 padding[15];
 };
 
 #define MAP(name, kind, entries, Key, Value) \
@@ -247,9 +249,18 @@ static __always_inline struct waiter waiter_nearby(struct lookout* lookout, __u3
   return protected_waiter(theirs->queue, here);
 }
 
+// A machine that is slow to serve the timer gets fewer looks, or it might do nothing else.
+static __always_inline void set_timer(struct lookout* lookout) {
+  const __u64 gap = later(look_gap, lookout->late < window / 4 ? 4 * lookout->late : window);
+  lookout->due = bpf_ktime_get_ns() + gap;
+  if (bpf_timer_start(&lookout->timer, gap, 0)) lookout->looks_left = 0;
+}
+
 // The wait is not counted here, since the switch that ends it will do so.
 static int look(void* map __attribute__((unused)), const __u32* cpu, struct lookout* lookout) {
   const __u32 here = *cpu;
+  const __u64 now = bpf_ktime_get_ns();
+  lookout->late = later(now, lookout->due) - lookout->due;
   const struct seat* seat = bpf_map_lookup_elem(&seats, &here);
   const __u64 holder = seat ? seat->holder : 0;
   if (!holder || lookout->looks_left <= 1) {
@@ -257,12 +268,11 @@ static int look(void* map __attribute__((unused)), const __u32* cpu, struct look
     return 0;
   }
   --lookout->looks_left;
-  bpf_timer_start(&lookout->timer, look_gap, 0);
+  set_timer(lookout);
 
   struct waiter waiter = protected_waiter(lookout->queue, here);
   const int blocked = waiter.pod != 0;
   if (!blocked) waiter = waiter_nearby(lookout, here);
-  const __u64 now = bpf_ktime_get_ns();
   if (waiter.queued != lookout->queued) lookout->first_seen = now;
   lookout->queued = waiter.queued;
   struct tally* tally = tally_of(waiter.pod);
@@ -304,7 +314,7 @@ static __always_inline void wake_lookout(void) {
   if (!lookout) return;
   const int resting = lookout->looks_left == 0;
   lookout->looks_left = window / look_gap;
-  if (resting && bpf_timer_start(&lookout->timer, look_gap, 0)) lookout->looks_left = 0;
+  if (resting) set_timer(lookout);
 }
 
 static __always_inline void hand_over(struct cpu* cpu, __u64 holder, __u64 now) {
