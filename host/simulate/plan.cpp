@@ -5,7 +5,7 @@
 
 namespace qrmd {
 
-void Plan::play(const ManifestPod& pod) {
+void SeatingPlan::play(const ManifestPod& pod) {
   const auto& description = pod.description;
   Step step{description.name_space, description.name};
   if (snapshot_.pods().find(description.uid) != nullptr) step.action = Action::resize;
@@ -15,7 +15,7 @@ void Plan::play(const ManifestPod& pod) {
   steps_.push_back(std::move(step));
 }
 
-Result<> Plan::admit(const ManifestPod& pod, Action action) {
+Result<> SeatingPlan::admit(const ManifestPod& pod, Action action) {
   auto intent = read_intent(pod.description, snapshot_.machine());
   if (!intent) return failure(intent);
   if (pod.total.cpu) intent->total.cpu = pod.total.cpu;
@@ -31,7 +31,7 @@ Result<> Plan::admit(const ManifestPod& pod, Action action) {
   return {};
 }
 
-Result<> Plan::carry_out(const Request& request) {
+Result<> SeatingPlan::carry_out(const Request& request) {
   // Time stands still, so that the same manifests always give the same plan.
   auto proposal = decide(policies_, snapshot_, request, Time{});
   if (!proposal) return failure(proposal);
@@ -39,7 +39,7 @@ Result<> Plan::carry_out(const Request& request) {
   return {};
 }
 
-std::vector<Seat> Plan::seats(const Pod& pod, bool of_init_containers) const {
+std::vector<Seat> SeatingPlan::seats(const Pod& pod, bool of_init_containers) const {
   std::vector<Seat> seats;
   for (const auto& container : pod.containers) {
     if ((container.role == Role::init) != of_init_containers) continue;

@@ -25,9 +25,9 @@ struct Seat {
 };
 
 // A node that exists only in memory, and what has happened on it.
-class Plan {
+class SeatingPlan {
  public:
-  Plan(std::shared_ptr<const Machine> machine, Policies policies)
+  SeatingPlan(std::shared_ptr<const Machine> machine, Policies policies)
       : policies_(std::move(policies)), snapshot_(std::move(machine)) {}
 
   // Admits, resizes or removes the pod, and notes the step.
@@ -49,7 +49,7 @@ class Plan {
   std::map<PodUid, std::vector<Seat>> finished_;
 };
 
-std::string to_text(const Plan& plan);
-std::string to_json(const Plan& plan);
+std::string to_text(const SeatingPlan& plan);
+std::string to_json(const SeatingPlan& plan);
 
 }  // namespace qrmd

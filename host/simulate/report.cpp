@@ -28,7 +28,7 @@ Json describe(const std::vector<Seat>& seats) {
   return json;
 }
 
-Json describe(const Plan& plan, const Pod& pod) {
+Json describe(const SeatingPlan& plan, const Pod& pod) {
   Json json{{"name", pod.intent.name},
             {"namespace", pod.intent.name_space},
             {"class", to_string(pod.rules().qos)},
@@ -42,14 +42,14 @@ Json describe(const Plan& plan, const Pod& pod) {
 
 }  // namespace
 
-std::string to_json(const Plan& plan) {
+std::string to_json(const SeatingPlan& plan) {
   Json json{{"steps", Json::array()}, {"pods", Json::array()}};
   for (const auto& step : plan.steps()) json["steps"].push_back(describe(step));
   for (const Pod* pod : pods_by_age(plan.snapshot())) json["pods"].push_back(describe(plan, *pod));
   return json.dump(2) + "\n";
 }
 
-std::string to_text(const Plan& plan) {
+std::string to_text(const SeatingPlan& plan) {
   std::string text = draw_cpu_map(plan.snapshot()) + "\n";
   std::size_t refused = 0;
   for (const auto& step : plan.steps()) {

@@ -16,7 +16,7 @@ struct Arguments {
   std::vector<std::string> files;
 };
 
-std::expected<Plan, std::string> make_plan(const Arguments& arguments) {
+std::expected<SeatingPlan, std::string> make_plan(const Arguments& arguments) {
   const auto config = load_config(arguments.config);
   if (!config) return failure(config);
   const auto machine = build_machine(*config);
@@ -25,7 +25,7 @@ std::expected<Plan, std::string> make_plan(const Arguments& arguments) {
   if (!manifests) return failure(manifests);
   for (const auto& note : manifests->notes) fmt::print(stderr, "qrmd: {}\n", note);
 
-  Plan plan{*machine, hosted_policies()};
+  SeatingPlan plan{*machine, hosted_policies()};
   for (const auto& pod : manifests->pods) plan.play(pod);
   return plan;
 }
