@@ -45,12 +45,6 @@ void read_memory(const Json& state, KubeletState& kubelet) {
   });
 }
 
-// Newer kubelets keep the state as text in `data`, so that its checksum covers the very bytes.
-Json unwrapped(const Json& file) {
-  const auto data = file.find("data");
-  return data != file.end() && data->is_string() ? Json::parse(data->get<std::string>()) : file;
-}
-
 }  // namespace
 
 std::expected<KubeletState, std::string> read_kubelet_state(const std::filesystem::path& folder) {
@@ -62,7 +56,7 @@ std::expected<KubeletState, std::string> read_kubelet_state(const std::filesyste
     if (!text && text.error() == std::errc::no_such_file_or_directory) continue;
     try {
       if (!text) throw std::system_error(text.error());
-      read(unwrapped(Json::parse(*text)), kubelet);
+      read(Json::parse(*text), kubelet);
     } catch (const std::exception& error) {
       return std::unexpected(
           fmt::format("cannot read {}: {}", quote(file.native()), quote(error.what())));

@@ -1,0 +1,32 @@
+#include "host/kubelet_state.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/cgroup_trees.h"
+#include "tests/support/machines.h"
+#include "tests/support/scratch_folder.h"
+
+namespace qrmd {
+namespace {
+
+TEST(KubeletState, GivesThePoliciesAndEachContainersPin) {
+  const ScratchFolder folder;
+  EXPECT_EQ(rivalry_in(folder.path()), std::nullopt);
+  put_file(folder.path() / "cpu_manager_state",
+           "\xEF\xBB\xBF"
+           R"({"policyName":"static","defaultCpuSet":"0,3","entries":{"db":{"main":"1-2"}}})"
+           "\r\n");
+  put_file(folder.path() / "memory_manager_state",
+           R"({"policyName":"Static","entries":{"db":{"main":[{"numaAffinity":[0,2]}]}}})");
+  const KubeletState kubelet = must(read_kubelet_state(folder.path()));
+  EXPECT_TRUE(kubelet.pins_cpus() && kubelet.pins_memory());
+  EXPECT_EQ(kubelet.default_cpus, cpu_list("0,3"));
+  EXPECT_EQ(kubelet.cpus.at({{"db"}, "main"}), cpu_list("1-2"));
+  EXPECT_EQ(kubelet.mems.at({{"db"}, "main"}), node_list("0,2"));
+
+  put_file(folder.path() / "memory_manager_state", "{");
+  EXPECT_THAT(read_kubelet_state(folder.path()).error(), testing::HasSubstr("cannot read"));
+}
+
+}  // namespace
+}  // namespace qrmd
