@@ -87,11 +87,13 @@ std::expected<std::unique_ptr<Door>, std::string> Door::open(const Config& confi
   const auto snapshot = dispatcher.snapshot();
   const bool needed = !snapshot->settings().dra_cpus.empty() || !snapshot->claims().empty();
   if (!needed || config.dry_run) return nullptr;
-  if (kubernetes == nullptr || !may_use(config, "kubelet.dir") || !may_use(config, "dra.cdiDir")) {
-    const auto why =
-        fmt::format("no claim can be prepared, since {}",
-                    kubernetes == nullptr ? "there is no API server"
-                                          : "--topology needs kubelet.dir and dra.cdiDir too");
+  const bool has_folders = may_use(config, "qrm.pluginDir") && may_use(config, "kubelet.dir") &&
+                           may_use(config, "dra.cdiDir");
+  if (kubernetes == nullptr || !has_folders) {
+    const auto why = fmt::format(
+        "no claim can be prepared, since {}",
+        kubernetes == nullptr ? "there is no API server"
+                              : "--topology needs --plugin-dir, kubelet.dir and dra.cdiDir too");
     spdlog::warn("dra: {}", why);
     readiness.degraded(component, why);
     return nullptr;

@@ -60,11 +60,12 @@ class DaemonTest : public testing::Test {
     if (HasFailure()) std::cerr << "The daemon's log:\n" << daemon.process().output();
   }
 
-  // Kills the daemon if it is running, and starts it on the same state with a new kubelet.
+  // Kills the daemon if it is running, and starts it on the same state with any new kubelet.
   void start() {
     if (const auto started = daemon.start(flag_words()); !started) {
       throw std::runtime_error(started.error());
     }
+    if (flags.contains("--nri-socket")) return;
     kubelet.emplace(daemon.plugin_dir());
     must(kubelet->register_plugins());
   }
