@@ -2,12 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include <future>
-
 #include "host/dra/cdi.h"
 #include "host/dra/service.h"
 #include "host/qrm/registration.h"
-#include "reactors/dra/slice_publisher.h"
+#include "reactors/dra/devices.h"
 #include "reactors/kubernetes_link.h"
 
 namespace qrmd::dra {
@@ -106,21 +104,9 @@ std::expected<std::unique_ptr<Door>, std::string> Door::open(const Config& confi
   return door;
 }
 
-std::expected<void, std::string> withdraw(const Config& config, Client* client,
-                                          const std::string& node) {
-  if (may_use(config, "dra.cdiDir")) {
-    if (auto pruned = prune_cdi_files(config.cdi_dir, {}); !pruned) return pruned;
-  }
-  if (client == nullptr) return {};
-  std::promise<Reply> answer;
-  client->loop().post([&] {
-    client->send(slice_removal(node), [&](const Reply& reply) { answer.set_value(reply); });
-  });
-  const Reply reply = answer.get_future().get();
-  // A cluster before 1.34 has no slices, and an installation with no domain no right to them.
-  if (reply.ok() || reply.status == 404 || (reply.status == 403 && config.dra_domains.empty()))
-    return {};
-  return std::unexpected("cannot delete the ResourceSlices: " + reply.problem);
+std::expected<void, std::string> remove_cdi_files(const Config& config) {
+  if (!may_use(config, "dra.cdiDir")) return {};
+  return prune_cdi_files(config.cdi_dir, {});
 }
 
 }  // namespace qrmd::dra

@@ -9,7 +9,6 @@
 #include "state/dispatcher.h"
 
 namespace qrmd {
-class Client;
 class KubernetesLink;
 }  // namespace qrmd
 
@@ -27,10 +26,7 @@ class Door {
   virtual ~Door() = default;
 };
 
-// Deletes the node's ResourceSlices and our CDI files, for good once the daemon has stopped.
-// It waits for the server, so the client's loop must be running, on another thread. Without a
-// client it removes only the files.
-std::expected<void, std::string> withdraw(const Config& config, Client* client,
-                                          const std::string& node);
+// For uninstalling, once the daemon has stopped. `slice_removal` does the same for the slices.
+std::expected<void, std::string> remove_cdi_files(const Config& config);
 
 }  // namespace qrmd::dra

@@ -73,8 +73,8 @@ Json device(const Topology& topology, const Stock& stock, std::size_t slot) {
 std::optional<DeviceName> DeviceName::parse(std::string_view text) {
   std::uint16_t domain = 0;
   std::size_t slot = 0;
-  std::from_chars(text.begin() + text.find('-') + 1, text.end(), domain);
-  std::from_chars(text.begin() + text.rfind('-') + 1, text.end(), slot);
+  std::from_chars(text.begin() + (text.find('-') + 1), text.end(), domain);
+  std::from_chars(text.begin() + (text.rfind('-') + 1), text.end(), slot);
   for (const Form form : {Form::shared, Form::whole, Form::slots}) {
     if (const DeviceName name{CpuId{domain}, form, slot}; name.text() == text) return name;
   }

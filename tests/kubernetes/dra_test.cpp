@@ -6,6 +6,7 @@
 #include "host/qrm/protocol.h"
 #include "host/qrm/registration.pb.h"
 #include "host/rpc/client.h"
+#include "reactors/dra/slice_publisher.h"
 #include "tests/support/cluster_test.h"
 #include "tests/support/nri_runtime.h"
 
@@ -292,7 +293,8 @@ TEST_F(Dra, SlicesAreRestoredReplacedAndWithdrawn) {
   daemon.process().stop(SIGTERM);
   put_file(cdi_dir / "another-vendor.json", "{}");
   ApiCaller caller{must(read_kubeconfig(api().kubeconfig()))};
-  EXPECT_TRUE(dra::withdraw({.cdi_dir = cdi_dir}, &caller.client, name));
+  EXPECT_TRUE(caller.call(dra::slice_removal(name)).ok());
+  EXPECT_TRUE(dra::remove_cdi_files({.cdi_dir = cdi_dir}));
   EXPECT_EQ(devices(), "");
   EXPECT_THAT(environment("one"), IsEmpty());
   EXPECT_TRUE(fs::exists(cdi_dir / "another-vendor.json"));
