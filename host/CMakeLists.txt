@@ -23,12 +23,14 @@ target_link_libraries(qrmd_wire PUBLIC PkgConfig::protobuf)
 # Without it, protobuf's inline code checks itself on every access to a field.
 target_compile_definitions(qrmd_wire PUBLIC NDEBUG)
 
-# The demo carries its pods with it, so that it runs anywhere.
-set(samples ${PROJECT_SOURCE_DIR}/deploy/sample-pods.yaml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${samples})
-file(READ ${samples} sample_pods)
-file(CONFIGURE OUTPUT ${generated}/deploy/sample-pods.inc CONTENT [[R"yaml(@sample_pods@)yaml"
+# The demo's pods and the page are carried in the binary: "a/b.c.inc" is a/b.c as a string literal.
+foreach(file deploy/sample-pods.yaml host/status/page/index.html host/status/page/page.css
+        host/status/page/page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  file(CONFIGURE OUTPUT ${generated}/${file}.inc CONTENT [[R"embedded(@text@)embedded"
 ]] @ONLY)
+endforeach()
 
 qrmd_library(qrmd_host)
 target_link_libraries(qrmd_host

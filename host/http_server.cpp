@@ -1,8 +1,10 @@
 #include "host/http_server.h"
 
+#include <arpa/inet.h>
 #include <httplib.h>
 
 #include "state/descriptor.h"
+#include "state/parsing.h"
 
 namespace qrmd {
 namespace {
@@ -43,20 +45,41 @@ class BoundedServer final : public httplib::Server {
         socket, patience.count(), 0, patience.count(), 0, [this](httplib::Stream& stream) {
           BoundedStream bounded{stream};
           bool closed = false;
+          const auto note_arrival = [&](httplib::Request& request) {
+            stream.get_local_ip_and_port(request.local_addr, request.local_port);
+          };
 #ifdef CPPHTTPLIB_RANGE_MAX_COUNT  // Debian 13's version also takes the two addresses.
-          return process_request(bounded, "", 0, "", 0, true, closed, nullptr);
+          return process_request(bounded, "", 0, "", 0, true, closed, note_arrival);
 #else
-          return process_request(bounded, true, closed, nullptr);
+          return process_request(bounded, true, closed, note_arrival);
 #endif
         });
   }
 };
 
-Page page_for(const httplib::Request& request, const Routes& routes) {
+// A web site can point its own name at loopback, and so have a browser there read our pages. Its
+// requests still carry that name.
+bool under_a_foreign_name(const httplib::Request& request, const HostPort& address) {
+  const std::string& local = request.local_addr;
+  if (!local.starts_with("127.") && !local.starts_with("::ffff:127.") && local != "::1")
+    return false;
+  std::string host = request.get_header_value("Host");
+  if (host.empty() || host.starts_with('[')) return false;
+  host = host.substr(0, host.find(':'));
+  in_addr number{};
+  return inet_pton(AF_INET, host.c_str(), &number) != 1 && !same_but_for_case(host, "localhost") &&
+         !same_but_for_case(host, address.host);
+}
+
+Page page_for(const httplib::Request& request, const HostPort& address, const Routes& routes) {
+  if (under_a_foreign_name(request, address)) {
+    return {"on loopback, the Host must be localhost, an IP address or that of --http-address\n",
+            403};
+  }
   if (request.method != "GET" && request.method != "HEAD") return {"only GET is served\n", 405};
   if (!request.ranges.empty()) return {"ranges are not served\n", 416};
   if (const auto route = routes.find(request.path); route != routes.end()) return route->second();
-  Page index{"qrmd serves:\n", request.path == "/" ? 200 : 404};
+  Page index{"qrmd serves:\n", 404};
   for (const auto& [path, route] : routes) index.body += path + "\n";
   return index;
 }
@@ -79,6 +102,14 @@ void send(Page page, const httplib::Request& request, httplib::Response& respons
 HttpServer::HttpServer() : server_(std::make_unique<BoundedServer>()) {
   server_->new_task_queue = [] { return new httplib::ThreadPool{workers}; };
   server_->set_tcp_nodelay(true);
+  server_->set_default_headers(
+      {{"Content-Security-Policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"},
+       {"X-Content-Type-Options", "nosniff"},
+       {"Cross-Origin-Resource-Policy", "same-origin"},
+       {"Cache-Control", "no-store"}});
   // The default, SO_REUSEPORT, would let two daemons share a port unnoticed.
   server_->set_socket_options([](int socket) {
     const int on = 1;
@@ -97,11 +128,11 @@ std::expected<std::unique_ptr<HttpServer>, std::string> HttpServer::start(const 
   std::unique_ptr<HttpServer> http{new HttpServer};
   httplib::Server& server = *http->server_;
   // This runs before a request's body is read, so no body ever is.
-  server.set_pre_routing_handler(
-      [routes = std::move(routes)](const httplib::Request& request, httplib::Response& response) {
-        send(page_for(request, routes), request, response);
-        return httplib::Server::HandlerResponse::Handled;
-      });
+  server.set_pre_routing_handler([address, routes = std::move(routes)](
+                                     const httplib::Request& request, httplib::Response& response) {
+    send(page_for(request, address, routes), request, response);
+    return httplib::Server::HandlerResponse::Handled;
+  });
   errno = EADDRNOTAVAIL;  // An unknown host name sets none.
   if (!server.bind_to_port(address.host, address.port)) {
     return system_failure("cannot serve {} (see --http-address)", url_of(address));

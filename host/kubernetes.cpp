@@ -6,13 +6,9 @@
 #include <algorithm>
 #include <cctype>
 
-namespace qrmd {
-namespace {
+#include "host/environment.h"
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return value == nullptr ? "" : value;
-}
+namespace qrmd {
 
 // The kubelet too takes the host's name by default, and either name in lower case.
 std::string node_name(const Config& config) {
@@ -31,7 +27,12 @@ bool has_api_server(const Config& config) {
          (config.topology.empty() && !environment("KUBERNETES_SERVICE_HOST").empty());
 }
 
-}  // namespace
+std::expected<Cluster, std::string> find_cluster(const Config& config) {
+  if (!config.kubeconfig.empty()) return read_kubeconfig(config.kubeconfig);
+  return read_in_cluster(environment("KUBERNETES_SERVICE_HOST"),
+                         environment("KUBERNETES_SERVICE_PORT"),
+                         "/var/run/secrets/kubernetes.io/serviceaccount");
+}
 
 std::expected<void, std::string> check_kubernetes(const Config& config) {
   if (!has_api_server(config)) return {};
@@ -50,12 +51,8 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
     const Config& config, Supervisor& supervisor, prometheus::Registry& registry,
     Readiness& readiness) {
   if (!has_api_server(config)) return nullptr;
-  const bool in_cluster = config.kubeconfig.empty();
-  const auto service = environment("KUBERNETES_SERVICE_HOST");
-  auto cluster = in_cluster ? read_in_cluster(service, environment("KUBERNETES_SERVICE_PORT"),
-                                              "/var/run/secrets/kubernetes.io/serviceaccount")
-                            : read_kubeconfig(config.kubeconfig);
-  if (!cluster && in_cluster) {
+  auto cluster = find_cluster(config);
+  if (!cluster && config.kubeconfig.empty()) {
     const auto why = "this pod has no service account: " + cluster.error();
     spdlog::warn("kubernetes: {}", why);
     readiness.degraded("kubernetes", why);

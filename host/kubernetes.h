@@ -6,6 +6,11 @@
 
 namespace qrmd {
 
+std::string node_name(const Config& config);
+bool has_api_server(const Config& config);
+// From the kubeconfig, or else from what a pod is given.
+std::expected<Cluster, std::string> find_cluster(const Config& config);
+
 // Says what is wrong with the kubeconfig or the node's name, if qrmd would use them.
 std::expected<void, std::string> check_kubernetes(const Config& config);
 

@@ -7,8 +7,10 @@
 
 #include "host/completion.h"
 #include "host/demo/demo.h"
+#include "host/doctor/doctor.h"
 #include "host/run.h"
 #include "host/simulate/simulate.h"
+#include "host/status/commands.h"
 
 int main(int argc, char** argv) try {
   // By default each thread gets a heap of its own, and each heap keeps its peak.
@@ -23,6 +25,8 @@ int main(int argc, char** argv) try {
 
   int exit_status = 0;
   qrmd::add_run_command(program, exit_status);
+  qrmd::add_status_commands(program, exit_status);
+  qrmd::add_doctor_command(program, exit_status);
   qrmd::add_demo_command(program, exit_status);
   qrmd::add_simulate_command(program, exit_status);
   qrmd::add_completion_command(program);

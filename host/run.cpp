@@ -15,6 +15,7 @@
 #include "host/protection.h"
 #include "host/qrm/door.h"
 #include "host/reload/reloader.h"
+#include "host/status/service.h"
 #include "host/stop_signals.h"
 #include "host/supervisor.h"
 #include "metrics/exporter.h"
@@ -59,6 +60,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   Supervisor& supervisor = **started;
   const Exporter exporter{
       supervisor, registry, readiness, {supervisor.actors(), supervisor.dropped_at_start().size()}};
+  status::Service status{{supervisor, throttles, pressure, readiness}, config.state_dir};
   reloader.on_change(Reach::placement, [&](const Config& next) {
     return reconfigure_placement(supervisor, next, machine->topology);
   });
@@ -80,9 +82,12 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   });
 
   Restartable<Suppressor> suppressor{[&](const Config& now) {
-    return *cgroups ? start_protection(now, machine->topology,
-                                       {supervisor, **cgroups, pressure, registry, readiness})
-                    : nullptr;
+    auto part = *cgroups ? start_protection(now, machine->topology,
+                                            {supervisor, **cgroups, pressure, registry, readiness,
+                                             status.witness()})
+                         : nullptr;
+    status.set_sensing(part != nullptr);
+    return part;
   }};
   if (auto begun = reloader.start(Reach::protection, suppressor); !begun) return begun;
   const auto metrics_page = [&](const Suppressor* running) {
@@ -91,12 +96,13 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
 
   std::atomic<bool> doors_open = false;
   const auto http = HttpServer::start(
-      config.http_address, {{"/metrics", [&] { return suppressor.with(metrics_page); }},
-                            {"/healthz", [] { return Page{"ok\n"}; }},
-                            {"/readyz", [&] {
-                               return doors_open ? readiness_page(supervisor, runtime, readiness)
-                                                 : Page{"not ready: the sockets are closed\n", 503};
-                             }}});
+      config.http_address,
+      status.with_page({{"/metrics", [&] { return suppressor.with(metrics_page); }},
+                        {"/healthz", [] { return Page{"ok\n"}; }},
+                        {"/readyz", [&] {
+                           return doors_open ? readiness_page(supervisor, runtime, readiness)
+                                             : Page{"not ready: the sockets are closed\n", 503};
+                         }}}));
   if (!http) return failure(http);
 
   Restartable<Advisors> advisors{[&](const Config& now) {
@@ -105,14 +111,15 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   if (auto begun = reloader.start(Reach::advisors, advisors); !begun) return begun;
 
   Restartable<Eviction> evictor{[&](const Config& now) {
-    return Eviction::start(
-        {now, supervisor, registry, readiness, kubernetes->get(), &pressure, cgroups->get()});
+    return Eviction::start({now, supervisor, registry, readiness, kubernetes->get(), &pressure,
+                            cgroups->get(), &status.history()});
   }};
   if (auto begun = reloader.start(Reach::eviction, evictor); !begun) return begun;
 
   // The doors come last: a kubelet registers a socket as soon as it sees it.
   const auto open_door = [&](Resource resource) {
-    return qrm::open_door(config.plugin_dir, resource, supervisor, throttles, registry, readiness);
+    return qrm::open_door(config.plugin_dir, resource, supervisor, throttles, status.history(),
+                          registry, readiness);
   };
   const bool over_nri = config.mode == Mode::nri;
   const auto cpu_door = over_nri ? nullptr : open_door(Resource::cpu);
@@ -121,10 +128,11 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   if (!memory_door) return failure(memory_door);
   const auto dra_door = dra::Door::open(config, supervisor, kubernetes->get(), readiness);
   if (!dra_door) return failure(dra_door);
-  const auto nri_door = over_nri ? nri::Door::open({config.nri_socket, visible_kubelet_dir(config),
-                                                    config.dry_run, runtime, supervisor, throttles,
-                                                    kubernetes->get(), registry, readiness})
-                                 : nullptr;
+  const auto nri_door =
+      over_nri ? nri::Door::open({config.nri_socket, visible_kubelet_dir(config), config.dry_run,
+                                  runtime, supervisor, throttles, kubernetes->get(), registry,
+                                  readiness, status.history()})
+               : nullptr;
   if (!nri_door) return failure(nri_door);
 
   doors_open = true;
@@ -139,6 +147,23 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   spdlog::info("stopping; every pod keeps what it has");
   return {};
 }
+
+int run(const ConfigSources& sources) {
+  exit_on_stop_signal();
+  const Descriptor signals = open_signals();
+  const auto config = load_daemon_config(sources);
+  const auto machine = config ? build_machine(*config) : failure(config);
+  if (!machine) {
+    spdlog::error("{}", machine.error());
+    return 2;
+  }
+  hold_stop_signals();
+  const auto served = serve(sources, *config, *machine, signals);
+  if (!served) spdlog::error("{}", served.error());
+  return served ? 0 : 1;
+}
+
+}  // namespace
 
 // A daemon that describes another machine must not meet this one's kubelet or ledger by default.
 std::expected<Config, std::string> load_daemon_config(const ConfigSources& sources) {
@@ -159,23 +184,6 @@ std::expected<Config, std::string> load_daemon_config(const ConfigSources& sourc
   }
   return config;
 }
-
-int run(const ConfigSources& sources) {
-  exit_on_stop_signal();
-  const Descriptor signals = open_signals();
-  const auto config = load_daemon_config(sources);
-  const auto machine = config ? build_machine(*config) : failure(config);
-  if (!machine) {
-    spdlog::error("{}", machine.error());
-    return 2;
-  }
-  hold_stop_signals();
-  const auto served = serve(sources, *config, *machine, signals);
-  if (!served) spdlog::error("{}", served.error());
-  return served ? 0 : 1;
-}
-
-}  // namespace
 
 void add_run_command(CLI::App& program, int& exit_status) {
   CLI::App& command = *program.add_subcommand("run", "Serve this node until SIGTERM or SIGINT");

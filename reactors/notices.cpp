@@ -66,7 +66,7 @@ std::optional<std::string_view> floating_container(const Pod& was, const Pod& is
   return std::nullopt;
 }
 
-std::string moves_of(const Snapshot& before, const Pod& was, const Snapshot& after, const Pod& is) {
+Moves moves_of_grants(const Pod& was, const Pod& is) {
   Moves moves;
   for (const CpuGrant& grant : is.cpu) {
     const CpuGrant* old = same_owner(was.cpu, grant);
@@ -78,6 +78,11 @@ std::string moves_of(const Snapshot& before, const Pod& was, const Snapshot& aft
     const MemoryGrant* old = same_owner(was.memory, grant);
     if (old != nullptr) moves.compare("Memory nodes", *old, grant, &MemoryGrant::nodes);
   }
+  return moves;
+}
+
+std::string moves_of(const Snapshot& before, const Pod& was, const Snapshot& after, const Pod& is) {
+  Moves moves = moves_of_grants(was, is);
   if (const auto container = floating_container(was, is)) {
     moves.compare_open_nodes(*mems_of(before, was, *container), *mems_of(after, is, *container));
   }
@@ -134,6 +139,8 @@ std::vector<Notice> waiting_notices(const Snapshot& before, const Snapshot& afte
   }
   return notices;
 }
+
+std::string own_moves(const Pod& was, const Pod& is) { return moves_of_grants(was, is).text(); }
 
 std::vector<Notice> move_notices(const Snapshot& before, const Snapshot& after,
                                  const std::set<PodUid>& touched) {

@@ -29,6 +29,9 @@ Notice shared_notice(const PodIntent& pod, std::string_view container, std::stri
 std::vector<Notice> waiting_notices(const Snapshot& before, const Snapshot& after,
                                     const std::set<PodUid>& touched);
 
+// How the pod's own grants have moved, in words. Empty where none has.
+std::string own_moves(const Pod& was, const Pod& is);
+
 // A move is a change to a pod's own CPUs or nodes, or to the nodes that a floating pod's memory
 // may use. A pool that grows or shrinks is not one.
 std::vector<Notice> move_notices(const Snapshot& before, const Snapshot& after,

@@ -21,7 +21,7 @@ namespace {
 constexpr auto sample_machine = "pack:2 numa:2(memory=32GiB) l3:2 core:4 pu:2(indexes=2*32:1*2)";
 constexpr auto reserved_cpus = "0,32";
 constexpr auto sample_pods =
-#include "deploy/sample-pods.inc"
+#include "deploy/sample-pods.yaml.inc"
     ;
 
 // A step that fails ends the demo.
@@ -147,7 +147,10 @@ int demo() {
   show_metrics(daemon.address());
 
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) {
-    fmt::print("\nThe daemon keeps running, so that you can look. Press Ctrl-C to end it.\n");
+    fmt::print(
+        "\nThe daemon keeps running until Ctrl-C. Open {0}, or try:\n\n"
+        "  qrmd status --state-dir {1}\n  qrmd explain cache --state-dir {1}\n",
+        url_of(daemon.address()), daemon.state_dir().native());
     await_stop_signal();
   } else {
     fmt::print("\nThe daemon stops now. On a terminal it would keep running until Ctrl-C.\n");

@@ -1,6 +1,7 @@
 #include "host/eviction/eviction.h"
 
 #include "host/eviction/door.h"
+#include "host/status/chronicler.h"
 #include "reactors/cgroups/writer.h"
 #include "reactors/eviction/api_outlet.h"
 #include "reactors/eviction/evictor.h"
@@ -26,6 +27,18 @@ Standing standing_in(const PodWatch& pods, const PodIntent& pod) {
   return watched->terminating || watched->finished ? Standing::leaving : Standing::running;
 }
 
+void note_eviction(status::History* history, const eviction::Verdict& verdict,
+                   const eviction::Answer& answer) {
+  const bool gone = answer.outcome == eviction::Outcome::evicted;
+  auto message =
+      fmt::format("rule {} called for its eviction, since {}", verdict.complaint.rule, verdict.why);
+  if (!gone) message += fmt::format("; outcome: {}", answer.outcome);
+  if (!answer.problem.empty()) message += ": " + answer.problem;
+  history->note({verdict.uid, verdict.name_space, verdict.name},
+                {gone ? status::Kind::evicted : status::Kind::spared, std::move(message)},
+                status::time_now());
+}
+
 Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* outlet) {
   const Config& config = context.config;
   Evictor::Setup setup{.options = config.eviction,
@@ -41,6 +54,7 @@ Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* out
   if (CgroupWriter* writer = context.cgroups) {
     setup.reclaim = [writer](NumaId node, Bytes amount) { writer->reclaim(node, amount); };
   }
+  if (context.history != nullptr) setup.witness = std::bind_front(note_eviction, context.history);
   return setup;
 }
 

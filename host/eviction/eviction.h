@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/config.h"
+#include "host/status/history.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"
 
@@ -26,6 +27,7 @@ class Eviction {
     KubernetesLink* kubernetes = nullptr;
     PressureBoard* pressure = nullptr;
     CgroupWriter* cgroups = nullptr;
+    status::History* history = nullptr;
   };
 
   // Null where no rule is on.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "host/nri/container_ids.h"
+#include "host/status/history.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"
 #include "state/throttles.h"
@@ -37,6 +38,7 @@ struct Context {
   KubernetesLink* kubernetes;  // May be null.
   prometheus::Registry& registry;
   Readiness& readiness;
+  status::History& history;
 };
 
 }  // namespace qrmd::nri

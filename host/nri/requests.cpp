@@ -87,13 +87,15 @@ bool is_nameable(const wire::Container& container) {
   return is_name(container.id()) && is_name(container.name());
 }
 
-Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine) {
+Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine,
+                     status::History& history) {
   const PodDescription description{.uid = {sandbox.uid()},
                                    .name_space = sandbox.name_space(),
                                    .name = sandbox.name(),
                                    .labels = to_map(sandbox.labels()),
                                    .annotations = to_map(sandbox.annotations()),
                                    .qos = qos_of(sandbox.os().cgroup_parent())};
+  history.describe(description);
   const auto program = description.labels.find("app.kubernetes.io/name");
   Sandbox read{.id = sandbox.id(),
                .pod = {description.uid, description.name_space, description.name},

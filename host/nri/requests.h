@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "host/status/history.h"
 #include "state/machine.h"
 #include "state/refusal.h"
 
@@ -49,7 +50,8 @@ struct Instance {
 bool is_nameable(const wire::Sandbox& sandbox);
 bool is_nameable(const wire::Container& container);
 
-Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine);
+Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine,
+                     status::History& history);
 Instance read_instance(const wire::Container& container);
 // Lays new amounts over the container's. As in the runtime, zero means no change.
 void resize(Instance& instance, const wire::Resources& resources);

@@ -113,7 +113,7 @@ rpc::Outcome<> Service::synchronize(const wire::SynchronizeRequest& request, wir
   bool fits = true;
   for (const auto& sandbox : request.pods()) {
     if (fits && nri::is_nameable(sandbox))
-      fits = census_.add(read_sandbox(sandbox, ledger->machine()));
+      fits = census_.add(read_sandbox(sandbox, ledger->machine(), context_.history));
   }
   for (const auto& container : request.containers()) {
     if (!fits || !nri::is_nameable(container) || container.state() == wire::Container::STOPPED)
@@ -233,7 +233,8 @@ Member* Service::find(const wire::Sandbox& sandbox, const wire::Container& conta
 RuntimePod& Service::enter(const wire::Sandbox& sandbox) {
   RuntimePod* pod = roster_.find({sandbox.uid()});
   if (pod != nullptr && pod->sandbox.id == sandbox.id()) return *pod;
-  return roster_.enter(read_sandbox(sandbox, context_.dispatcher.snapshot()->machine()));
+  return roster_.enter(
+      read_sandbox(sandbox, context_.dispatcher.snapshot()->machine(), context_.history));
 }
 
 ReplyWriter Service::writer() const {

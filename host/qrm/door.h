@@ -5,6 +5,7 @@
 #include <string>
 
 #include "host/rpc/server.h"
+#include "host/status/history.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"
 #include "state/throttles.h"
@@ -19,6 +20,7 @@ namespace qrmd::qrm {
 // The registry and the throttles must outlive the dispatcher.
 std::expected<std::unique_ptr<rpc::Server>, std::string> open_door(
     const std::filesystem::path& plugin_dir, Resource resource, Dispatcher& dispatcher,
-    const ThrottleOverlay& throttles, prometheus::Registry& registry, Readiness& readiness);
+    const ThrottleOverlay& throttles, status::History& history, prometheus::Registry& registry,
+    Readiness& readiness);
 
 }  // namespace qrmd::qrm

@@ -92,6 +92,7 @@ Result<Allocate> read_pod(const Wire& request, const Arrival& arrival,
                                    .labels = to_map(request.labels()),
                                    .annotations = to_map(request.annotations()),
                                    .qos = native_qos};
+  if (arrival.history != nullptr) arrival.history->describe(description);
   auto pod = read_intent(description, arrival.machine);
   if (!pod) return failure(pod);
   // Only an ORM tells the native class.

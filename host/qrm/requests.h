@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/status/history.h"
 #include "state/machine.h"
 #include "state/refusal.h"
 #include "state/request.h"
@@ -23,6 +24,7 @@ struct Arrival {
   const Machine& machine;
   Resource resource;
   Purpose purpose;
+  status::History* history = nullptr;  // Is shown the pod's labels and annotations.
 };
 
 // An ephemeral container is read as an init container: over QRM, neither holds anything.

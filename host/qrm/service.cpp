@@ -58,11 +58,12 @@ struct Service {
   Resource resource;
   Dispatcher* dispatcher;
   const ThrottleOverlay* throttles;
+  status::History* history;
 
   // Fails the call where the request cannot be read.
   template <class Wire>
   Result<Allocate> read_or_fail(const Wire& request, Purpose purpose, const CallPtr& call) const {
-    auto allocate = read(request, {dispatcher->snapshot()->machine(), resource, purpose});
+    auto allocate = read(request, {dispatcher->snapshot()->machine(), resource, purpose, history});
     if (!allocate) {
       const auto cut = [](const std::string& name) { return name.substr(0, longest_name); };
       dispatcher->report(
@@ -181,10 +182,11 @@ rpc::Handler timed(rpc::Handler handler, prometheus::Histogram& seconds) {
 }  // namespace
 
 rpc::Methods plugin_service(Resource resource, Dispatcher& dispatcher,
-                            const ThrottleOverlay& throttles, prometheus::Registry& registry) {
+                            const ThrottleOverlay& throttles, status::History& history,
+                            prometheus::Registry& registry) {
   using wire::ContainerRequest;
   using wire::PodRequest;
-  const Service service{resource, &dispatcher, &throttles};
+  const Service service{resource, &dispatcher, &throttles, &history};
   const std::map<std::string, rpc::Handler> handlers{
       {"GetResourcePluginOptions", tell_options},
       {"GetTopologyHints",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/rpc/server.h"
+#include "host/status/history.h"
 #include "state/dispatcher.h"
 #include "state/throttles.h"
 
@@ -13,6 +14,7 @@ namespace qrmd::qrm {
 // Every method of the ResourcePlugin service, for one resource. The registry must outlive the
 // dispatcher, which may hold calls that are being timed.
 rpc::Methods plugin_service(Resource resource, Dispatcher& dispatcher,
-                            const ThrottleOverlay& throttles, prometheus::Registry& registry);
+                            const ThrottleOverlay& throttles, status::History& history,
+                            prometheus::Registry& registry);
 
 }  // namespace qrmd::qrm

@@ -1,7 +1,8 @@
 #include <nlohmann/json.hpp>
 
-#include "host/cpu_map.h"
 #include "host/simulate/plan.h"
+#include "host/status/description.h"
+#include "host/status/drawing.h"
 #include "state/placement.h"
 
 namespace qrmd {
@@ -45,12 +46,13 @@ Json describe(const SeatingPlan& plan, const Pod& pod) {
 std::string to_json(const SeatingPlan& plan) {
   Json json{{"steps", Json::array()}, {"pods", Json::array()}};
   for (const auto& step : plan.steps()) json["steps"].push_back(describe(step));
-  for (const Pod* pod : pods_by_age(plan.snapshot())) json["pods"].push_back(describe(plan, *pod));
+  for (const Pod* pod : status::pods_by_age(plan.snapshot()))
+    json["pods"].push_back(describe(plan, *pod));
   return json.dump(2) + "\n";
 }
 
 std::string to_text(const SeatingPlan& plan) {
-  std::string text = draw_cpu_map(plan.snapshot()) + "\n";
+  std::string text = status::draw_allocation(status::describe_node(plan.snapshot())) + "\n";
   std::size_t refused = 0;
   for (const auto& step : plan.steps()) {
     if (!step.refusal) continue;

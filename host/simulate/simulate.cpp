@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "host/output.h"
 #include "host/policies.h"
 #include "host/simulate/plan.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 struct Arguments {
   ConfigSources config;
-  std::string output = "text";
+  std::string output;
   std::vector<std::string> files;
 };
 
@@ -32,14 +33,8 @@ std::expected<SeatingPlan, std::string> make_plan(const Arguments& arguments) {
 
 int simulate(const Arguments& arguments) {
   const auto plan = make_plan(arguments);
-  if (!plan) {
-    fmt::print(stderr, "qrmd: {}\n", plan.error());
-    return 2;
-  }
-  fmt::print("{}", arguments.output == "json" ? to_json(*plan) : to_text(*plan));
-  if (std::fflush(stdout) == 0) return 0;
-  std::perror("qrmd: cannot write the plan");
-  return 1;
+  if (!plan) return print_error(plan.error(), 2);
+  return print_result(arguments.output == "json" ? to_json(*plan) : to_text(*plan));
 }
 
 }  // namespace
@@ -49,9 +44,7 @@ void add_simulate_command(CLI::App& program, int& exit_status) {
   CLI::App& command =
       *program.add_subcommand("simulate", "Plan a node from manifests, without a cluster");
   add_config_flags(command, FlagSet::machine, arguments->config);
-  command.add_option("-o,--output", arguments->output, "The form of the plan")
-      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
-      ->capture_default_str();
+  add_output_flag(command, arguments->output);
   command.add_option("FILE", arguments->files, "Manifests in YAML or JSON; - is standard input")
       ->required();
   command.footer(

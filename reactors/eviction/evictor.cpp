@@ -161,6 +161,7 @@ void Evictor::report(const Verdict& verdict, const Answer& answer) {
   spdlog::warn("eviction: pod {} by rule {}, since {}; outcome: {}{}{}",
                quote(verdict.name_space + "/" + verdict.name), rule, verdict.why, answer.outcome,
                answer.problem.empty() ? "" : ": ", answer.problem);
+  if (setup_.witness) setup_.witness(verdict, answer);
   count_of(rule, answer.outcome).Increment();
   const bool failed = answer.outcome == Outcome::failed || answer.outcome == Outcome::unreachable;
   trouble_ = failed ? "the last eviction failed: " + answer.problem : "";

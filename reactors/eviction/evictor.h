@@ -22,9 +22,10 @@ class Evictor final : private Observer {
     bool dry_run = false;
     Survey::Sources sources;
     Outlet* outlet = nullptr;  // Null where there is nobody to ask.
-    // Either may be empty. They are called on the evictor's thread.
+    // Any may be empty. They are called on the evictor's thread.
     std::function<void(Notice)> notify;
     std::function<void(NumaId, Bytes)> reclaim;
+    std::function<void(const Verdict&, const Answer&)> witness;
   };
 
   // All that it is given must outlive it.

@@ -186,6 +186,7 @@ void Suppressor::react(const Snapshot& snapshot, const std::vector<Pressure>& pr
 
 void Suppressor::note(const Snapshot& snapshot, const Pressure& pressure) {
   if (snapshot.pods().find(pressure.victim) == nullptr) return;
+  if (context_.witness) context_.witness(pressure);
   if (pressure.stall == Stall::reclaim) context_.board.post_reclaim_stall(pressure);
   const std::scoped_lock lock{mutex_};
   const auto count = [&](std::optional<PodUid> offender) {

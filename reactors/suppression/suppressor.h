@@ -27,6 +27,7 @@ class Suppressor final : public prometheus::Collectable, private Observer {
     PressureBoard& board;
     prometheus::Registry& registry;
     Readiness& readiness;
+    std::function<void(const Pressure&)> witness;  // Hears each, once it is answered. May be empty.
   };
 
   Suppressor(const Context& context, std::unique_ptr<Sensor> sensor, bool dry_run);

@@ -33,6 +33,19 @@ TEST_F(Http, HealthAndReadinessHavePagesOfTheirOwn) {
   EXPECT_THAT(get("/").body, HasSubstr("/metrics"));
 }
 
+TEST_F(Http, OnLoopbackAnswersOnlyToNamesThatNoWebSiteCanOwn) {
+  const auto to_host = [&](const std::string& host) {
+    return answer_to("GET /node.json HTTP/1.1\r\nHost: " + host + "\r\n\r\n");
+  };
+  for (const char* own : {"localhost", "LocalHost:9464", "127.0.0.1:1", "[::1]:9464"}) {
+    EXPECT_THAT(to_host(own), StartsWith("HTTP/1.1 200")) << own;
+  }
+  for (const char* foreign : {"site.example", "localhost.example:9464", "127.0.0.1.example"}) {
+    EXPECT_THAT(to_host(foreign), StartsWith("HTTP/1.1 403")) << foreign;
+  }
+  EXPECT_THAT(to_host("localhost"), HasSubstr("Content-Security-Policy: default-src 'none'; "));
+}
+
 TEST_F(Http, RefusesABodyWithoutWaitingForIt) {
   EXPECT_THAT(answer_to("POST /metrics HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n"),
               StartsWith("HTTP/1.1 405"));

@@ -1,4 +1,5 @@
 #include "tests/support/api_server.h"
+#include "tests/support/commands.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
@@ -37,6 +38,33 @@ TEST_F(Start, ANodeNameCannotWidenTheWatch) {
   flags["--kubeconfig"] = api().kubeconfig();
   flags["--node-name"] = "a,spec.nodeName!=b";
   EXPECT_THAT(complaint(), HasSubstr("the node name"));
+}
+
+TEST_F(Start, TheDoctorAsksTheServerForTheNodeAndForOurRights) {
+  api().start();
+  const auto examine = [&](const std::string& kubeconfig) {
+    auto command = daemon.command(
+        {"--topology", sixteen_cpus, "--kubeconfig", kubeconfig, "--node-name", "patient"});
+    command.at(1) = "doctor";
+    return run_program(command);
+  };
+  EXPECT_THAT(examine(api().kubeconfig()).output, HasSubstr("the cluster has no node"));
+  api().send(Verb::create, "/api/v1/nodes", {{"metadata", {{"name", "patient"}}}});
+  const Ran sound = examine(api().kubeconfig());
+  EXPECT_EQ(sound.status, 0) << sound.output;
+
+  const std::string accounts = "/api/v1/namespaces/default/serviceaccounts";
+  api().send(Verb::create, accounts, {{"metadata", {{"name", "unbound"}}}});
+  const Json token = api().send(Verb::create, accounts + "/unbound/token", Json::object());
+  const auto unbound = daemon.folder() / "kubeconfig";
+  put_file(unbound, fmt::format(R"(
+current-context: c
+contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
+clusters: [{{name: c, cluster: {{server: "{}", certificate-authority: "{}"}}}}]
+users: [{{name: u, user: {{token: {}}}}}])",
+                                api().admin().url(), api().admin().authority.file.native(),
+                                token["status"]["token"].dump()));
+  EXPECT_THAT(examine(unbound).output, HasSubstr("it may not list pods"));
 }
 
 }  // namespace

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "host/config.h"
+
+namespace qrmd {
+
+void add_doctor_command(CLI::App& program, int& exit_status);
+
+}  // namespace qrmd

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "host/config.h"
+
+namespace qrmd {
+
+// Adds `status` and `explain`.
+void add_status_commands(CLI::App& program, int& exit_status);
+
+}  // namespace qrmd
