@@ -174,7 +174,9 @@ class Arrival {
     Requests& total = pod_.intent.total;
     if (stated.cpu || intent_.resize) total.cpu = stated.cpu;
     if (!stated.memory.empty() || intent_.resize) total.memory = stated.memory;
-    total = larger_of(total, peak_requests(pod_.containers));
+    std::vector<Container> present = pod_.containers;
+    std::erase_if(present, [&](const auto& it) { return std::ranges::count(ended_, it.name) > 0; });
+    total = larger_of(total, peak_requests(present));
   }
 
   // The pod with every container of this owner marked as placed.

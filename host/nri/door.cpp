@@ -145,6 +145,7 @@ class OpenDoor final : public Door, private Observer {
       const auto call = read_call(frame);
       auto answered = connection.answer(frame, call ? service_.answer(*call) : failure(call));
       if (!answered) return answered;
+      news_ = true;
     }
     if (service_.synchronized() && synchronized_.Value() == 0) {
       synchronized_.Set(1);

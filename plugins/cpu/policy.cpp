@@ -115,7 +115,7 @@ bool keep_dedicated(const Ask& ask, const CpuSet& cpus, CpuGrant& grant) {
     grant.request = std::min(grant.request, whole_cpus(cpus.size()));
   }
   grant.original = grant.cpus;
-  return !cpus.meets(ask.pod.cpus()) && !cpus.meets(ask.others.settings().dra_cpus);
+  return !cpus.meets(ask.pod.cpus()) && !grant.cpus.meets(ask.others.settings().dra_cpus);
 }
 
 bool spares_the_others(const Ask& ask, const CpuGrant& grant) {

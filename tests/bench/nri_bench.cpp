@@ -14,8 +14,10 @@ void nri_calls(benchmark::State& state) {
   LocalDaemon daemon{"./qrmd"};
   const auto socket = daemon.folder() / "nri.sock";
   NriRuntime runtime{socket};
-  must(daemon.start({"--mode", "nri", "--nri-socket", socket, "--topology", large_machine,
-                     "--reserved-cpus", "0,1"}));
+  daemon
+      .start({"--mode", "nri", "--nri-socket", socket, "--topology", large_machine,
+              "--reserved-cpus", "0,1"})
+      .value();
   // Every pod is shared, so a Guaranteed newcomer costs as many updates as it can.
   for (int slot = 0; slot < 250; ++slot)
     runtime.create(NriPod{fmt::format("pod-{}", slot), "burstable"}, 0.25).value();
