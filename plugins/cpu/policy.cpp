@@ -120,8 +120,8 @@ bool keep_dedicated(const Ask& ask, const CpuSet& cpus, CpuGrant& grant) {
 
 bool spares_the_others(const Ask& ask, const CpuGrant& grant) {
   const Spare spare{ask, {}, {}};
-  return spare.eligible().contains(grant.nodes) && spare.may_take(grant.cpus) &&
-         (!ask.rules().bound() || spare.may_close(grant.nodes));
+  return (spare.eligible() & ask.topology().nodes_of(spare.free())).contains(grant.nodes) &&
+         spare.may_take(grant.cpus) && (!ask.rules().bound() || spare.may_close(grant.nodes));
 }
 
 }  // namespace

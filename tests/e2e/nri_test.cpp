@@ -83,10 +83,6 @@ class Nri : public DaemonTest {
   Nri() { flags.insert({{"--mode", "nri"}, {"--nri-socket", daemon.folder() / "nri.sock"}}); }
   void SetUp() override {}
 
-  void install() {
-    if (const auto started = daemon.start(flag_words()); !started)
-      throw std::runtime_error(started.error());
-  }
   void kill() { daemon.process().stop(SIGKILL); }
   void configure(const std::string& yaml) {
     put_file(flags["--config"] = daemon.folder() / "config.yaml", yaml);
@@ -115,7 +111,7 @@ class Nri : public DaemonTest {
 };
 
 TEST_F(Nri, ThePoolShrinksForAGuaranteedContainerAndRegrowsAfterIt) {
-  install();
+  start();
   const auto shared = run(web, 0.5);
   EXPECT_EQ(runtime.cpus(shared), all_shared);
   const auto pinned = run(db, 2);
@@ -136,7 +132,7 @@ TEST_F(Nri, ThePoolShrinksForAGuaranteedContainerAndRegrowsAfterIt) {
 }
 
 TEST_F(Nri, ThePoolIsShrunkAgainThoughTheRuntimeNeverHeardOfItsRegrowth) {
-  install();
+  start();
   run(web, 0.5);
   run(db, 2);
   runtime.end(db);
@@ -146,7 +142,7 @@ TEST_F(Nri, ThePoolIsShrunkAgainThoughTheRuntimeNeverHeardOfItsRegrowth) {
 }
 
 TEST_F(Nri, TheClassIsReadFromTheCgroupParentOfEitherDriver) {
-  install();
+  start();
   int count = 0;
   for (const auto& [parent, pinned] : std::map<std::string, bool>{
            {"kubepods-pod1f3c.slice", true},
@@ -162,7 +158,7 @@ TEST_F(Nri, TheClassIsReadFromTheCgroupParentOfEitherDriver) {
 
 TEST_F(Nri, ARestartedContainerKeepsItsCpusWhateverComesLate) {
   runtime.per_event_methods = true;
-  install();
+  start();
   const auto first = run(db, 2);
   const auto second = run(db, 2);
   runtime.stop(first);
@@ -172,7 +168,7 @@ TEST_F(Nri, ARestartedContainerKeepsItsCpusWhateverComesLate) {
   runtime.end(NriPod{"never seen"});
   EXPECT_EQ(runtime.cpus(second), "1,9");
   runtime.stop(second);
-  install();
+  start();
   EXPECT_EQ(runtime.cpus(run(web, 1)), "2-7,10-15");
   EXPECT_EQ(runtime.cpus(run(db, 2)), "1,9");
   runtime.end(db);
@@ -180,7 +176,7 @@ TEST_F(Nri, ARestartedContainerKeepsItsCpusWhateverComesLate) {
 }
 
 TEST_F(Nri, AnInitContainerIsToldFromASidecarWithoutAnApiServer) {
-  install();
+  start();
   const auto shared = run(web, 1);
   const auto sidecar = run(db, 2, "proxy");
   const auto init = run(db, 4, "setup");
@@ -193,7 +189,7 @@ TEST_F(Nri, AnInitContainerIsToldFromASidecarWithoutAnApiServer) {
 }
 
 TEST_F(Nri, AResizeKeepsItsCpusAndIsAlwaysAnsweredWithThem) {
-  install();
+  start();
   const auto shared = run(web, 1);
   run(NriPod{"first"}, 2);
   const auto id = run(db, 2);
@@ -218,8 +214,8 @@ TEST_F(Nri, InstallingMovesNothingThatRuns) {
   const auto unpinned = run(db, 2);
   run(NriPod{"job", "besteffort"}.annotated(qos_level, "reclaimed_cores"), 0);
   run(NriPod{"odd", "burstable"}.annotated(qos_level, "no such level"), 1);
-  install();
-  install();
+  start();
+  start();
   EXPECT_EQ(runtime.take_update_count(), 0);
   EXPECT_EQ(standing("predating"), 2);
   EXPECT_EQ(metric(R"(qrmd_pods{qos="reclaimed"})").value_or(0), 0);
@@ -233,7 +229,7 @@ TEST_F(Nri, InstallingMovesNothingThatRuns) {
 TEST_F(Nri, APinFromBeforeIsKeptAndTheRestLeaveIt) {
   const auto shared = runtime.plant(web, 1, "0-15");
   const auto pinned = runtime.plant(db, 2, "3,6");
-  install();
+  start();
   EXPECT_EQ(runtime.take_update_count(), 1);
   EXPECT_EQ(runtime.cpus(pinned), "3,6");
   EXPECT_EQ(runtime.mems(pinned), "");
@@ -241,7 +237,7 @@ TEST_F(Nri, APinFromBeforeIsKeptAndTheRestLeaveIt) {
 }
 
 TEST_F(Nri, WhatHappenedWhileItWasAwayIsTakenInFromASplitSynchronize) {
-  install();
+  start();
   const auto shared = run(web, 1);
   const auto old = run(db, 2);
   const NriPod gone{"gone"};
@@ -251,7 +247,7 @@ TEST_F(Nri, WhatHappenedWhileItWasAwayIsTakenInFromASplitSynchronize) {
   const auto late = run(NriPod{"late"}.annotated("note", std::string(200'000, 'x')), 2);
   EXPECT_EQ(runtime.cpus(late), "");
   runtime.split_synchronize = true;
-  install();
+  start();
   EXPECT_EQ(runtime.cpus(old), "1,9");
   EXPECT_EQ(cpu_list(runtime.cpus(late)).size(), 2);
   EXPECT_EQ(cpu_list(runtime.cpus(shared)).size(), 10);
@@ -262,7 +258,7 @@ TEST_F(Nri, WhatHappenedWhileItWasAwayIsTakenInFromASplitSynchronize) {
 }
 
 TEST_F(Nri, ItIsUnreadyWithoutTheRuntimeAndComesBackToIt) {
-  install();
+  start();
   const auto id = run(db, 2);
   runtime.go_down();
   EXPECT_BECOMES(get("/readyz").status, 503);
@@ -277,7 +273,7 @@ TEST_F(Nri, ItIsUnreadyWithoutTheRuntimeAndComesBackToIt) {
 }
 
 TEST_F(Nri, APlainContainerThatDoesNotFitWaitsInThePoolUntilItDoes) {
-  install();
+  start();
   const auto shared = run(web, 1);
   run(db, 10);
   const auto late = run(NriPod{"late"}, 6);
@@ -292,7 +288,7 @@ TEST_F(Nri, APlainContainerThatDoesNotFitWaitsInThePoolUntilItDoes) {
 }
 
 TEST_F(Nri, AnExplicitRequirementIsRefusedUnlessItIsQrmdsOwn) {
-  install();
+  start();
   const auto whole_node = [](const std::string& name) {
     return NriPod{name}
         .annotated(qos_level, "dedicated_cores")
@@ -320,7 +316,7 @@ TEST_F(Nri, AnExplicitRequirementIsRefusedUnlessItIsQrmdsOwn) {
 TEST_F(Nri, AContainerStartsSharedWhileTheLedgerCannotBeWritten) {
   // The daemon inherits this, so that its writes fail and do not end it.
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  install();
+  start();
   (void)std::signal(SIGXFSZ, handler);
   rlimit limit{0, RLIM_INFINITY};
   ASSERT_EQ(prlimit(daemon.process().id(), RLIMIT_FSIZE, &limit, nullptr), 0);
@@ -334,14 +330,14 @@ TEST_F(Nri, AContainerStartsSharedWhileTheLedgerCannotBeWritten) {
 
 TEST_F(Nri, AContainerIsPinnedLaterWhenThereIsNoTimeToAskTheLedger) {
   runtime.timeout = std::chrono::milliseconds{1};
-  install();
+  start();
   const auto id = run(db, 2);
   EXPECT_THAT(runtime.cpus(id), testing::AnyOf(all_shared, "1,9"));
   EXPECT_BECOMES(width(id), 2);
 }
 
 TEST_F(Nri, BadCallsGetErrorsAndABadFrameANewConnection) {
-  install();
+  start();
   EXPECT_EQ(runtime.call({"UpdatePodSandbox", ""}).error().code, rpc::Code::unimplemented);
   EXPECT_EQ(runtime.call({"CreateContainer", "\xff"}).error().code, rpc::Code::invalid_argument);
   for (const auto* method :
@@ -364,7 +360,7 @@ TEST_F(Nri, AContainerRunsOnAllItsPreparedClaimsAndIsToldSo) {
     ASSERT_TRUE(ledger->ask(preparation("1f-3c", "db", cpu_list("2-3,10-11"), 2)));
     ASSERT_TRUE(ledger->ask(preparation("77", "db", cpu_list("4-5,12-13"), 2)));
   }
-  install();
+  start();
   const std::vector<std::string> env{"QRMD_CLAIM_1f_3c=0-15", "QRMD_CLAIM_77=", "QRMD_CPUS=4,12"};
   EXPECT_EQ(runtime.cpus(must(runtime.create(db, 4, "main", gib(1), env))), "2,4,10,12");
   EXPECT_EQ(runtime.added_env, (StringMap{{"QRMD_CPUS", "2,4,10,12"}, {"QRMD_L3_DOMAINS", "2,4"}}));
@@ -372,7 +368,7 @@ TEST_F(Nri, AContainerRunsOnAllItsPreparedClaimsAndIsToldSo) {
 
 TEST_F(Nri, ADryRunDecidesButTouchesAndRefusesNothing) {
   configure("dryRun: true");
-  install();
+  start();
   EXPECT_EQ(runtime.cpus(run(db, 2)), "");
   EXPECT_EQ(runtime.cpus(run(NriPod{"big"}.annotated("qrmd.io/l3-domains", "9"), 2)), "");
   EXPECT_BECOMES(standing("placed"), 1);
@@ -382,12 +378,12 @@ TEST_F(Nri, ADryRunDecidesButTouchesAndRefusesNothing) {
 TEST_F(Nri, ItStandsBackFromAKubeletThatPinsContainersItself) {
   flags["--kubelet-dir"] = daemon.folder();
   put_file(daemon.folder() / "cpu_manager_state", R"({"policyName":"none","defaultCpuSet":""})");
-  install();
+  start();
   EXPECT_EQ(runtime.cpus(run(db, 2)), "1,9");
   put_file(daemon.folder() / "memory_manager_state", R"({"policyName":"Static","entries":null})");
   run(web, 1);
   EXPECT_BECOMES(get("/readyz").body.contains("standing back"), true);
-  install();
+  start();
   EXPECT_THAT(get("/readyz").body, HasSubstr("memoryManagerPolicy to None"));
   EXPECT_EQ(runtime.cpus(run(NriPod{"next"}, 2)), "");
 }
@@ -407,7 +403,7 @@ TEST_F(Nri, CgroupsAreFoundByTheRuntimesIdsAndRegrowWithNoFurtherCall) {
   flags["--cgroup-root"] = tree.root();
   flags.erase("--reserved-cpus");
   configure("cgroup.writeUnderTopology: true");
-  install();
+  start();
   // Each container of a Guaranteed pod has its own grant, so these must be told apart.
   const std::string shared = "kubepods/podhalf/crio-" + run(NriPod{"half"}, 0.5) + ".scope";
   const auto id = run(db, 1);

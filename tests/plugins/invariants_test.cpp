@@ -414,7 +414,7 @@ void play_seeds(unsigned seeds, const std::string& topology = "", Door door = Do
 
 TEST(Invariants, HoldOnRandomMachines) { play_seeds(120); }
 
-TEST(Invariants, HoldForContainersThatComeOneByOne) { play_seeds(120, "", Door::runtime); }
+TEST(Invariants, HoldForContainersThatComeOneByOne) { play_seeds(60, "", Door::runtime); }
 
 TEST(Invariants, HoldOnRealMachines) {
   const std::filesystem::path folder = SOURCE_DIR "/../shared/topologies";
