@@ -18,6 +18,13 @@ Pin default_pin(const Snapshot& ledger) {
   return {*cpus_of(ledger, plain, ""), *mems_of(ledger, plain, "")};
 }
 
+// Most containers do, and working that out afresh for each would be most of a reply's cost.
+bool has_default_pin(const Snapshot& ledger, const Pod& pod, std::string_view container) {
+  const CpuGrant* grant = pod.cpu_grant(container);
+  return grant != nullptr && grant->qos == QosClass::shared && grant->nodes.empty() &&
+         pod.rules().pool.empty() && pod.rules().confined_to.empty() && !ledger.pools->layout;
+}
+
 template <class Reply>
 wire::Update& add_update(Reply& reply, const Member& member) {
   wire::Update& update = *reply.add_updates();
@@ -30,6 +37,7 @@ wire::Update& add_update(Reply& reply, const Member& member) {
 ReplyWriter::ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles, bool lift_quotas)
     : ledger_(std::move(ledger)),
       throttles_(std::move(throttles)),
+      default_pin_(default_pin(*ledger_)),
       // Where a CPU may get a second owner the quota must come back, which is the cgroup writer's
       // job.
       lift_quotas_(lift_quotas && ledger_->settings().max_ref_count == 1) {}
@@ -78,9 +86,10 @@ const std::string& ReplyWriter::Lists<Set>::of(const Set& set) {
 }
 
 std::optional<Pin> ReplyWriter::pin_for(const Pod* pod, const Member& member) const {
+  if (pod != nullptr && has_default_pin(*ledger_, *pod, member.name)) return default_pin_;
   const auto cpus =
       pod == nullptr ? std::nullopt : cpus_now(*ledger_, *throttles_, *pod, member.name);
-  if (!cpus) return member.improvised ? std::optional{default_pin(*ledger_)} : std::nullopt;
+  if (!cpus) return member.improvised ? std::optional{default_pin_} : std::nullopt;
   return Pin{*cpus, mems_of(*ledger_, *pod, member.name).value_or(ledger_->topology().home_nodes()),
              lift_quotas_ && sole_owner(*ledger_, *pod, member.name)};
 }

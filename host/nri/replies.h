@@ -49,6 +49,7 @@ class ReplyWriter {
 
   SnapshotPtr ledger_;
   ThrottlesPtr throttles_;
+  Pin default_pin_;
   bool lift_quotas_;
   Lists<CpuSet> cpu_lists_;
   Lists<NodeSet> node_lists_;
