@@ -1,6 +1,7 @@
 #include <list>
 #include <regex>
 
+#include "tests/support/commands.h"
 #include "tests/support/daemon.h"
 #include "tests/support/kubelet_cgroups.h"
 
@@ -144,6 +145,10 @@ TEST_F(Probes, TheOffenderIsNamedAndThrottledUntilTheHarmEnds) {
   ASSERT_TRUE(eventually([&] { return throttled("offender"); }));
   EXPECT_TRUE(eventually([&] { return level("offender") > 0; }));
   EXPECT_TRUE(eventually([&] { return blame("offender") > 0; }));
+  EXPECT_THAT(run_program({"./qrmd", "explain", "offender", "-o", "json", "--state-dir",
+                           daemon.state_dir()})
+                  .output,
+              HasSubstr(R"("otherPod": "default/victim")"));
   EXPECT_TRUE(eventually([&] { return metric("qrmd_suppression_reaction_seconds_count") > 0; }));
   EXPECT_GT(sum("qrmd_stalled_seconds_total", R"(pod="victim".*stall="cpu-wait")"), 0);
   EXPECT_EQ(blame("bystander"), at_start);

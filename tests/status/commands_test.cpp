@@ -2,6 +2,7 @@
 
 #include "tests/support/commands.h"
 #include "tests/support/daemon.h"
+#include "tests/support/nri_runtime.h"
 
 // `qrmd status`, `qrmd explain` and the page, against the real daemon.
 
@@ -141,6 +142,18 @@ TEST_F(Operator, AnEvictionIsExplainedByItsRuleAndOutcome) {
   EXPECT_TRUE(eventually([&] { return (told = explained("batch").dump()).contains("spared"); }));
   EXPECT_THAT(told, AllOf(HasSubstr("rule reserved-cpus"), HasSubstr("CPUs 0,8"),
                           HasSubstr("outcome: unavailable"), HasSubstr("default/owner")));
+}
+
+TEST_F(Operator, OverNriAContainerThatWaitsIsExplained) {
+  flags.insert({{"--mode", "nri"}, {"--nri-socket", daemon.folder() / "nri.sock"}});
+  NriRuntime runtime{flags["--nri-socket"]};
+  ASSERT_TRUE(daemon.start(flag_words()));
+  must(runtime.create(NriPod{"db"}, 15));
+  const Json db = explained("db");
+  EXPECT_EQ(db.at("keys").at(0).at("gave").at("class"), "dedicated");
+  EXPECT_EQ(db.at("events").back().at("kind"), "waiting");
+  EXPECT_THAT(db.at("containers").at(0).dump(), HasSubstr("it asks for 15 dedicated CPUs"));
+  EXPECT_THAT(qrmd({"status"}).output, HasSubstr("pool share, waiting"));
 }
 
 TEST_F(Operator, AnAmbiguousNameListsItsPodsAndARebornOneMeansTheLatest) {
