@@ -79,7 +79,7 @@ class Probes final : public Sensor {
   SensorKind kind() const override { return SensorKind::ebpf; }
   std::chrono::milliseconds pace() const override { return 2 * alarm_gap; }
 
-  std::expected<void, std::string> watch(WatchedPods pods) override {
+  std::expected<void, std::string> watch(SensedPods pods) override {
     std::map<__u64, Known> wanted;
     for (const auto& [uid, pod] : pods) wanted[pod.cgroup_id] = {uid, pod.reclaimed};
 

@@ -59,7 +59,7 @@ class Psi final : public Sensor {
     return std::chrono::ceil<std::chrono::milliseconds>(2 * window_);
   }
 
-  std::expected<void, std::string> watch(WatchedPods pods) override {
+  std::expected<void, std::string> watch(SensedPods pods) override {
     pods_ = std::move(pods);
     active_ = any_reclaimed(pods_);
     std::erase_if(triggers_, [&](const auto& trigger) {
@@ -115,7 +115,7 @@ class Psi final : public Sensor {
     Look last;
   };
 
-  Look look_at(const WatchedPod& victim, Stall stall) const {
+  Look look_at(const SensedPod& victim, Stall stall) const {
     Look look{Moment::clock::now(), limit_hits(victim.cgroup, stall)};
     for (const auto& [uid, pod] : pods_) {
       if (stall != Stall::cpu_wait || !pod.reclaimed || !pod.cpus.meets(victim.cpus)) continue;
@@ -126,7 +126,7 @@ class Psi final : public Sensor {
 
   // Nothing is read while all is well, so the first firing only gives the counters a baseline.
   void judge(const PodUid& uid, Stall stall, Trigger& trigger, std::vector<Pressure>& pressures) {
-    const WatchedPod& victim = pods_.at(uid);
+    const SensedPod& victim = pods_.at(uid);
     const Look before = std::exchange(trigger.last, look_at(victim, stall));
     const Look& now = trigger.last;
     if (now.at - before.at > 4 * window_ || now.limit_hits != before.limit_hits) return;
@@ -153,7 +153,7 @@ class Psi final : public Sensor {
   const Topology& topology_;
   fs::path unified_;
   microseconds window_;
-  WatchedPods pods_;
+  SensedPods pods_;
   std::map<std::pair<PodUid, Stall>, Trigger> triggers_;
   std::atomic<bool> active_ = false;
 };

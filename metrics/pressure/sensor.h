@@ -12,13 +12,13 @@
 
 namespace qrmd {
 
-struct WatchedPod {
+struct SensedPod {
   bool reclaimed = false;
   Cgroup cgroup;
   std::uint64_t cgroup_id = 0;  // In the hierarchy of the CPU controller.
   CpuSet cpus;                  // Where its containers may run.
 };
-using WatchedPods = std::map<PodUid, WatchedPod>;
+using SensedPods = std::map<PodUid, SensedPod>;
 
 // What a protected pod has suffered on one node while the sensor was at work.
 struct Losses {
@@ -62,7 +62,7 @@ class Sensor {
   virtual std::chrono::milliseconds pace() const = 0;
 
   // Replaces the pods. After an error it still watches as many as it can.
-  virtual std::expected<void, std::string> watch(WatchedPods pods) = 0;
+  virtual std::expected<void, std::string> watch(SensedPods pods) = 0;
   // Sleeps until it finds something, `bell` can be read, or the deadline comes. It may return
   // early.
   virtual Findings await(int bell, std::optional<Moment> deadline) = 0;

@@ -19,7 +19,7 @@ inline void poll_until(std::span<pollfd> files, std::optional<Moment> deadline) 
   poll(files.data(), files.size(), static_cast<int>(left.count()));
 }
 
-inline bool any_reclaimed(const WatchedPods& pods) {
+inline bool any_reclaimed(const SensedPods& pods) {
   return std::ranges::any_of(pods, [](const auto& pod) { return pod.second.reclaimed; });
 }
 

@@ -135,7 +135,7 @@ void Suppressor::preempt(const Findings& findings) {
 }
 
 void Suppressor::watch_pods(const Snapshot& snapshot) {
-  WatchedPods pods;
+  SensedPods pods;
   const auto cgroups = context_.writer.pod_cgroups();
   for (const auto& [uid, found] : *cgroups) {
     const Pod* pod = snapshot.pods().find(uid);
