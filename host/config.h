@@ -36,6 +36,7 @@ struct Config {
 
   Mode mode = Mode::qrm;
   std::filesystem::path state_dir = "/var/lib/qrmd";
+  std::filesystem::path migrate_from;  // Empty means that there is nothing to take over.
   std::filesystem::path plugin_dir = "/var/lib/kubelet/plugins_registry";
   std::filesystem::path nri_socket = "/var/run/nri/nri.sock";
   std::filesystem::path kubelet_dir = "/var/lib/kubelet";

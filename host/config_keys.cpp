@@ -108,6 +108,9 @@ std::vector<ConfigKey> daemon_keys() {
        "NRI"},
       {"stateDir", "--state-dir DIR", field<&Config::state_dir>(),
        "The folder that holds the ledger"},
+      {"migrateFrom", "--migrate-from DIR", field<&Config::migrate_from>(),
+       "A folder with Katalyst's or the kubelet's state files, whose pods an unused ledger takes "
+       "over"},
       {"qrm.pluginDir", "--plugin-dir DIR", field<&Config::plugin_dir>(),
        "The folder where the kubelet looks for plugins' sockets"},
       {"nri.socket", "--nri-socket FILE", field<&Config::nri_socket>(),

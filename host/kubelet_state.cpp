@@ -2,65 +2,60 @@
 
 #include <nlohmann/json.hpp>
 
-#include "metrics/kernel_file.h"
-#include "state/refusal.h"
+#include "host/checkpoint_file.h"
+#include "state/dialects/dialects.h"
 
 namespace qrmd {
 namespace {
 
 using Json = nlohmann::json;
 
-template <class Set>
-Set parse_set(const std::string& list) {
-  const auto set = Set::parse(list);
-  if (!set) throw std::invalid_argument(set.error());
-  return *set;
-}
-
 // Both managers list their entries by pod UID, and then by container name.
 template <class Visit>
 void for_each_entry(const Json& state, Visit visit) {
-  const Json entries = state.value("entries", Json{});
-  for (const auto& [uid, containers] : entries.items()) {
-    for (const auto& [name, entry] : containers.items()) visit(ContainerId{{uid}, name}, entry);
-  }
-}
-
-void read_cpus(const Json& state, KubeletState& kubelet) {
-  kubelet.cpu_policy = state.at("policyName");
-  kubelet.default_cpus = parse_set<CpuSet>(state.value("defaultCpuSet", ""));
-  for_each_entry(state, [&](const ContainerId& id, const Json& list) {
-    kubelet.cpus[id] = parse_set<CpuSet>(list.get<std::string>());
-  });
-}
-
-void read_memory(const Json& state, KubeletState& kubelet) {
-  kubelet.memory_policy = state.at("policyName");
-  for_each_entry(state, [&](const ContainerId& id, const Json& blocks) {
-    for (const Json& block : blocks) {
-      for (const Json& node : block.at("numaAffinity")) {
-        kubelet.mems[id] |= parse_set<NodeSet>(node.dump());
-      }
-    }
+  for_each_member(member_or_null(state, "entries"), [&](const auto& uid, const Json& containers) {
+    for_each_member(containers, [&](const auto& name, const Json& entry) {
+      visit(ContainerId{{uid}, name}, entry);
+    });
   });
 }
 
 }  // namespace
 
+Parsed<void> parse_kubelet_cpus(std::string_view text, KubeletState& kubelet) {
+  return parse_checkpoint(text, [&](const Json& state) {
+    kubelet.cpu_policy = state.at("policyName");
+    kubelet.default_cpus = or_throw(CpuSet::parse(state.value("defaultCpuSet", "")));
+    for_each_entry(state, [&](const ContainerId& id, const Json& list) {
+      kubelet.cpus[id] = or_throw(CpuSet::parse(list.get<std::string>()));
+    });
+  });
+}
+
+Parsed<void> parse_kubelet_memory(std::string_view text, KubeletState& kubelet) {
+  return parse_checkpoint(text, [&](const Json& state) {
+    kubelet.memory_policy = state.at("policyName");
+    for_each_entry(state, [&](const ContainerId& id, const Json& blocks) {
+      Requests held;
+      for (const Json& block : blocks) {
+        for (const Json& node : block.at("numaAffinity")) {
+          kubelet.mems[id] |= or_throw(NodeSet::parse(node.dump()));
+        }
+        const auto noted = read_request(block.value("type", ""), block.value("size", 0.0), held);
+        if (!noted) throw std::invalid_argument(noted.error().message);
+      }
+      kubelet.memory[id] = held.memory;
+    });
+  });
+}
+
 std::expected<KubeletState, std::string> read_kubelet_state(const std::filesystem::path& folder) {
   KubeletState kubelet;
-  for (const auto& [name, read] : {std::pair{"cpu_manager_state", &read_cpus},
-                                   std::pair{"memory_manager_state", &read_memory}}) {
-    const auto file = folder / name;
-    const auto text = read_kernel_file(file);
-    if (!text && text.error() == std::errc::no_such_file_or_directory) continue;
-    try {
-      if (!text) throw std::system_error(text.error());
-      read(Json::parse(*text), kubelet);
-    } catch (const std::exception& error) {
-      return std::unexpected(
-          fmt::format("cannot read {}: {}", quote(file.native()), quote(error.what())));
-    }
+  for (const auto& file : {std::pair{"cpu_manager_state", &parse_kubelet_cpus},
+                           std::pair{"memory_manager_state", &parse_kubelet_memory}}) {
+    const auto found = read_checkpoint(
+        folder / file.first, [&](std::string_view text) { return file.second(text, kubelet); });
+    if (!found) return failure(found);
   }
   return kubelet;
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "state/advice.h"
+#include "state/parsing.h"
 
 // What a kubelet's own CPU and memory managers have noted in its folder.
 
@@ -18,10 +19,15 @@ struct KubeletState {
   CpuSet default_cpus;  // Where the containers without CPUs of their own run.
   std::map<ContainerId, CpuSet> cpus;
   std::map<ContainerId, NodeSet> mems;
+  std::map<ContainerId, Pages> memory;  // What each of those holds there.
 
   bool pins_cpus() const { return same_word(cpu_policy, "static"); }
   bool pins_memory() const { return same_word(memory_policy, "static"); }
 };
+
+// These add the text of one file, within the limits of host/checkpoint_file.h.
+Parsed<void> parse_kubelet_cpus(std::string_view text, KubeletState& kubelet);
+Parsed<void> parse_kubelet_memory(std::string_view text, KubeletState& kubelet);
 
 // Reads cpu_manager_state and memory_manager_state. Either may be absent. An error names the file.
 std::expected<KubeletState, std::string> read_kubelet_state(const std::filesystem::path& folder);

@@ -10,6 +10,7 @@
 #include "host/eviction/eviction.h"
 #include "host/http_server.h"
 #include "host/kubernetes.h"
+#include "host/migration/migration.h"
 #include "host/nri/door.h"
 #include "host/policies.h"
 #include "host/protection.h"
@@ -156,6 +157,10 @@ int run(const ConfigSources& sources) {
   if (!machine) {
     spdlog::error("{}", machine.error());
     return 2;
+  }
+  if (const auto migrated = migrate(*config, *machine); !migrated) {
+    spdlog::error("{}", migrated.error().message);
+    return migrated.error().cause == Cause::invalid ? 2 : 1;
   }
   hold_stop_signals();
   const auto served = serve(sources, *config, *machine, signals);

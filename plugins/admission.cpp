@@ -8,6 +8,7 @@
 #include "plugins/owner.h"
 #include "plugins/reconfigure.h"
 #include "plugins/separate.h"
+#include "plugins/unnamed.h"
 
 namespace qrmd {
 namespace {
@@ -32,7 +33,7 @@ struct Deciding {
   }
 
   Result<> operator()(const Adopt& adopt) const {
-    adopt_containers(policies, proposal, adopt, now);
+    adopt_containers(policies, proposal, recall_pins(proposal, adopt), now);
     return {};
   }
 

@@ -70,7 +70,13 @@ Result<Pod> pod_for(const Snapshot& snapshot, const PodIntent& intent, bool resi
                   "a resize cannot change the L3 domains, cpuset or NUMA nodes that it names; "
                   "replace the pod");
   }
-  return *known;
+  Pod pod = *known;
+  // One that was taken over from a kubelet learns its name here.
+  if (pod.intent.name.empty()) {
+    pod.intent.name_space = intent.name_space;
+    pod.intent.name = intent.name;
+  }
+  return pod;
 }
 
 Result<Container*> container_for(Pod& pod, const Container& container) {

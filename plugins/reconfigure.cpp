@@ -1,14 +1,10 @@
 #include "plugins/reconfigure.h"
 
-#include <fmt/ranges.h>
-
-#include "plugins/admission.h"
+#include "plugins/losses.h"
 #include "state/placement.h"
 
 namespace qrmd {
 namespace {
-
-constexpr std::size_t most_named = 5;
 
 // A pool's pods have no CPUs of their own to lose, but may be left with none to share.
 void add_stranded(const Snapshot& before, const Snapshot& after, std::vector<Dropped>& losses) {
@@ -34,16 +30,9 @@ Result<> reconfigure(const Policies& policies, Snapshot& proposal,
     proposal = std::move(kept);
     return {};
   }
-  std::vector<std::string> named;
-  for (const auto& [pod, reason] : losses) {
-    if (named.size() == most_named) break;
-    named.push_back(fmt::format("pod {}: {}", quote(pod.name_space + "/" + pod.name), reason));
-  }
-  if (losses.size() > most_named)
-    named.push_back(fmt::format("{} more", losses.size() - most_named));
   return refuse(Cause::fixed,
                 "running pods would lose what they have ({}); delete them, and reload again",
-                fmt::join(named, "; "));
+                list_losses(losses));
 }
 
 }  // namespace qrmd

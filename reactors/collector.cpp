@@ -13,6 +13,18 @@ using namespace std::chrono_literals;
 // a static pod with no mirror, must not keep the daemon awake.
 Milliseconds time_to_next_look(Steady::duration lingered) { return lingered < 10min ? 25ms : 5s; }
 
+// Tells the ledger the name and requests of a pod that was taken over from a kubelet.
+Adopt adoption_of(const Pod& pod, const WatchedPod& watched) {
+  PodIntent named = pod.intent;
+  named.name_space = watched.name_space;
+  named.name = watched.name;
+  Adopt adopt;
+  for (const Container& container : watched.containers) {
+    if (container.role != Role::init) adopt.containers.push_back({{named, container}});
+  }
+  return adopt;
+}
+
 }  // namespace
 
 Collector::Collector(Parts parts, prometheus::Registry& registry)
@@ -83,7 +95,11 @@ void Collector::review(const PodUid& uid) {
     case Fate::running:
       life.lingering_since.reset();
       life.freeing.reset();
-      follow_traits(*pod, life, *watched);
+      if (pod->intent.name.empty()) {
+        submit(uid, adoption_of(*pod, *watched), life.updates);
+      } else {
+        follow_traits(*pod, life, *watched);
+      }
       break;
     case Fate::in_grace:
       agenda_.put(uid, evidence.doubted_since + parts_.grace);

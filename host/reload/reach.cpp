@@ -8,6 +8,7 @@ namespace qrmd {
 
 Reach reach_of(std::string_view key) {
   static const ChangedKeys reloadable{
+      {Reach::start, {"migrateFrom"}},
       {Reach::placement,
        {"cpu.reserved", "cpu.system", "cpu.systemExclusive", "cpu.grantIsolated", "cpu.maxRefCount",
         "cpu.pinGuaranteed", "cpu.policyOptions", "memory.reserved", "numa.topologyPolicy",

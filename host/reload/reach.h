@@ -12,6 +12,7 @@ namespace qrmd {
 // The part of the daemon that takes a key's new value, in the order in which they do.
 enum class Reach : std::uint8_t {
   restart,  // None can.
+  start,    // None needs to: only a start reads it.
   placement,
   kubernetes,
   cgroups,

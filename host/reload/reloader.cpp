@@ -42,6 +42,7 @@ Reloader::Reloader(ConfigSources sources, Config config, prometheus::Registry& r
                    .Help("Times that the configuration file was read again.")
                    .Register(registry)) {
   for (const char* name : {"applied", "unchanged", "refused"}) reloads_.Add(outcome(name));
+  on_change(Reach::start, [](const Config& /*next*/) { return Outcome{}; });
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(sources_.file, ignored)) return;
   watch_.emplace(sources_.file);

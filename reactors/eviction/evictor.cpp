@@ -15,7 +15,6 @@ constexpr auto no_outlet = "there is no API server, so reclaimed pods cannot be 
 // The reason and the first words of the pod's Event. Absent where its owner has nothing to learn.
 std::optional<std::pair<std::string_view, std::string_view>> wording(Outcome outcome) {
   if (outcome == Outcome::evicted) return {{"Evicted", "Evicted"}};
-  if (outcome == Outcome::dry_run) return {{"EvictionDryRun", "Would be evicted"}};
   if (outcome == Outcome::blocked) {
     return {{"EvictionBlocked", "A disruption budget forbids its eviction"}};
   }

@@ -51,6 +51,18 @@ TEST_F(DaemonCgroups, ABudgetOutlivesAKillAndEndsWithAStopWhileThePinsStay) {
   EXPECT_EQ(tree.cpus(job + "/1f3c"), "1");
 }
 
+TEST_F(DaemonCgroups, AReloadMovesPoolsAndGivesBackWhatIsTurnedOff) {
+  flags.erase("--reserved-cpus");
+  start_with("cpu.reserved: 0");
+  admit(TestPod{"web", "shared", 0.25});
+  admit(TestPod{"job", "reclaimed", 0.5});
+  EXPECT_BECOMES(tree.quota(job), "75000 100000");
+  put_file(flags["--config"], "cgroup: {writeUnderTopology: true, idleClass: false}");
+  EXPECT_BECOMES(tree.quota(job), "max 100000");
+  EXPECT_BECOMES(tree.read(job, "cpu.idle"), "0");
+  EXPECT_BECOMES(tree.cpus(web + "/1f3c"), "0-1");
+}
+
 TEST_F(DaemonCgroups, NothingIsWrittenInADryRunNorUnaskedForAnotherMachine) {
   start_with("dryRun: true");
   admit(TestPod{"job", "reclaimed", 0.5});

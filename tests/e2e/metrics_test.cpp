@@ -3,6 +3,7 @@
 #include <regex>
 #include <set>
 
+#include "reactors/kubernetes/client.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
@@ -90,7 +91,36 @@ TEST_F(Metrics, PassPromtoolWhateverPodsAreCalled) {
   EXPECT_EQ(promtool.output(), "");
 }
 
-TEST_F(Metrics, AreScrapedByPrometheus) {
+// Runs a query of the dashboard with its variables filled in.
+nlohmann::json query(const HostPort& prometheus, std::string expression) {
+  expression = std::regex_replace(expression, std::regex{R"(\$instance)"}, ".*");
+  expression = std::regex_replace(expression, std::regex{R"(\$__rate_interval)"}, "1m");
+  const auto page = fetch(prometheus, "/api/v1/query?query=" + escaped(expression));
+  const bool answered = page && page->body.starts_with("{");
+  return answered ? nlohmann::json::parse(page->body) : nlohmann::json{};
+}
+
+std::set<std::string> metrics_named_in(const std::string& text) {
+  return find_all(text, R"((qrmd_\w+?)(?:_bucket)?\b)");
+}
+
+void check_panel(const HostPort& prometheus, const nlohmann::json& target,
+                 const std::string& page) {
+  const std::string expression = target.at("expr");
+  SCOPED_TRACE(expression);
+  auto answer = query(prometheus, expression);
+  ASSERT_EQ(answer["status"], "success") << answer;
+  const auto served = [&](const std::string& name) { return page.contains("\n" + name); };
+  if (expression.ends_with("> 0") || !std::ranges::all_of(metrics_named_in(expression), served)) {
+    return;
+  }
+  ASSERT_FALSE(answer["data"]["result"].empty());
+  for (const auto& label : find_all(target.value("legendFormat", ""), R"(\{\{(\w+)\}\})")) {
+    EXPECT_TRUE(answer["data"]["result"][0]["metric"].contains(label)) << label;
+  }
+}
+
+TEST_F(Metrics, AreScrapedByPrometheusAndFillTheDashboard) {
   const auto config = daemon.folder() / "prometheus.yaml";
   std::ofstream{config} << "scrape_configs: [{job_name: qrmd, scrape_interval: 1s, "
                         << "static_configs: [{targets: ['127.0.0.1:" << daemon.address().port
@@ -100,15 +130,46 @@ TEST_F(Metrics, AreScrapedByPrometheus) {
       {"prometheus", "--config.file", config, "--storage.tsdb.path", daemon.folder() / "tsdb",
        "--web.listen-address", fmt::format("{}:{}", address.host, address.port)},
       daemon.folder() / "prometheus.log"};
-  nlohmann::json series;
+  // A rate needs two scrapes.
   ASSERT_TRUE(eventually([&] {
-    const auto page = fetch(address, "/api/v1/query?query=sum(qrmd_container_cpus)by(pod)%3D%3D4");
-    if (page && page->status == 200) series = nlohmann::json::parse(page->body)["data"]["result"];
-    return !series.empty() || !prometheus.running();
+    return !query(address, "rate(qrmd_refusals_total[1m])")["data"]["result"].empty() ||
+           !prometheus.running();
   })) << prometheus.output();
-  if (prometheus.stop(SIGKILL) == not_installed) GTEST_SKIP() << "Prometheus is not installed";
+  if (!prometheus.running() && prometheus.wait() == not_installed) {
+    GTEST_SKIP() << "Prometheus is not installed";
+  }
+  auto series = query(address, "sum by (pod) (qrmd_container_cpus) == 4")["data"]["result"];
   ASSERT_EQ(series.size(), 1U) << prometheus.output();
   EXPECT_EQ(series[0]["metric"]["pod"], "db");
+
+  const std::string page = get("/metrics").body;
+  auto dashboard = nlohmann::json::parse(text_of(SOURCE_DIR "deploy/monitoring/dashboard.json"));
+  ASSERT_FALSE(dashboard["panels"].empty());
+  for (auto& panel : dashboard["panels"]) {
+    for (const auto& target : panel["targets"]) check_panel(address, target, page);
+  }
+}
+
+TEST(Monitoring, NamesOnlyMetricsThatExist) {
+  const auto known = find_all(text_of(SOURCE_DIR "docs/metrics.md"), R"(\n\| `(qrmd_\w+)`)");
+  for (const std::string file : {"dashboard.json", "alerts.yaml"}) {
+    const auto named = metrics_named_in(text_of(SOURCE_DIR "deploy/monitoring/" + file));
+    EXPECT_FALSE(named.empty());
+    for (const auto& name : named) EXPECT_TRUE(known.contains(name)) << file << ": " << name;
+  }
+}
+
+TEST(Monitoring, EachAlertIsInTheManualAndFiresWhenItShould) {
+  const auto alerts =
+      find_all(text_of(SOURCE_DIR "deploy/monitoring/alerts.yaml"), R"(alert: (\w+))");
+  EXPECT_EQ(find_all(text_of(SOURCE_DIR "docs/metrics.md"), R"(\| `(Qrmd\w+)`)"), alerts);
+  const std::string cases = SOURCE_DIR "tests/e2e/alerts_test.yaml";
+  EXPECT_EQ(find_all(text_of(cases), R"re(alertname="(\w+)")re"), alerts);
+
+  const ScratchFolder folder;
+  ChildProcess promtool{{"promtool", "test", "rules", cases}, folder.path() / "log"};
+  if (promtool.wait() == not_installed) GTEST_SKIP() << "promtool is not installed";
+  EXPECT_EQ(promtool.wait(), 0) << promtool.output();
 }
 
 TEST_F(Metrics, HaveTheTypesAndLabelsThatTheManualGives) {

@@ -126,7 +126,7 @@ TEST_F(Reload, NamesThePodThatWouldLoseItsGrantAndGoesThroughOnceItHasLeft) {
   const auto given = admit(TestPod{"db", "dedicated", 2, gib(4)}.bound());
   admit(web);
   for (const std::string& text :
-       {"cpu.reserved: " + given.cpus.list(), std::string{"memory.reserved: 12Gi"}}) {
+       {"cpu.reserved: " + given.cpus.list(), std::string{"memory.reserved: 20Gi"}}) {
     ASSERT_TRUE(saving(text, "refused"));
     EXPECT_THAT(get("/readyz").body, HasSubstr(R"(pod "default/db")"));
     EXPECT_EQ(now("db"), given);
@@ -140,7 +140,12 @@ TEST_F(Reload, NamesThePodThatWouldLoseItsGrantAndGoesThroughOnceItHasLeft) {
 
 TEST_F(Reload, SeesOptionsThatOnlyNewPodsFeel) {
   ASSERT_TRUE(saving("cpu: {reserved: '0,8', policyOptions: full-pcpus-only}", "applied"));
-  EXPECT_FALSE(kubelet->admit(TestPod{"odd", "dedicated", 3}.bound()));
+  TestPod odd{"odd", "dedicated", 3};
+  odd.description.annotations.clear();
+  odd.description.qos = KubernetesQos::guaranteed;
+  EXPECT_FALSE(kubelet->admit(odd));
+  ASSERT_TRUE(saving("cpu.reserved: 0,8", "applied"));
+  EXPECT_EQ(admit(odd).cpus.size(), 3U);
 }
 
 TEST_F(Reload, RestartsThePartsThatUseAKeyAndUndoesAllIfOneFails) {

@@ -74,7 +74,6 @@ TEST_F(Evictions, ADryRunOnlyReports) {
   restart_with_settings();
   const TestPod pod = run_batch("batch");
   take_every_cpu();
-  EXPECT_THAT(event(pod, "EvictionDryRun"), HasSubstr("Would be evicted"));
   EXPECT_TRUE(counted("reserved-cpus", "dry-run"));
   EXPECT_EQ(grace_of(pod), std::nullopt);
 }

@@ -55,6 +55,22 @@ TEST_F(Pods, AWrongAnnotationIsCorrectedAndARightOneIsLeftAlone) {
   EXPECT_EQ(annotations_written(), std::nullopt);
 }
 
+TEST_F(Pods, OneTakenOverFromAKubeletGetsItsNameAndRequestsAndStaysPut) {
+  const PodUid uid = create({"db", "dedicated", 3, gib(2)}).description.uid;
+  const Json pins{{"setup", "2-5"}, {"main", "2,5,15"}};
+  put_file(daemon.folder() / "cpu_manager_state",
+           Json{{"policyName", "static"}, {"entries", {{uid.text, pins}}}}.dump());
+  flags["--migrate-from"] = daemon.folder();
+  start();
+  EXPECT_TRUE(eventually([&] {
+    return metric(fmt::format(R"(qrmd_container_memory_bytes{{namespace="{}",pod="db",uid="{}",)"
+                              R"(container="main",qos="dedicated",numa_nodes="0-3"}})",
+                              name, uid)) == gib(2).value;
+  })) << get("/metrics").body;
+  EXPECT_EQ(now(uid.text).cpus, cpu_list("2,5,15"));
+  EXPECT_EQ(admit(TestPod{"web", "shared", 1}).cpus, cpu_list("1,3-4,6-7,9-14"));
+}
+
 TEST_F(Pods, ALaterPodOfTheSameNameIsNotAnnotated) {
   admit(local(TestPod{"web", "shared", 1}.bound()));
   const TestPod later = create({"web", "shared", 1});

@@ -42,6 +42,34 @@ TEST_F(Reports, WipedCapacityIsRestored) {
   }
 }
 
+TEST_F(Reports, FollowAReload) {
+  ASSERT_TRUE(offers(katalyst_cpu, 14'000));
+  settings["reclaimedNames"] = "katalyst,koordinator";
+  more_settings["kubernetes"] = settings;
+  put_file(flags["--config"], more_settings.dump());
+  EXPECT_TRUE(offers("kubernetes.io/batch-cpu", 14'000));
+}
+
+class DryRun : public ClusterTest {
+ protected:
+  DryRun() { more_settings["dryRun"] = true; }
+};
+
+TEST_F(DryRun, FollowsTheApiServerAndChangesNothingThere) {
+  const TestPod bound = run(TestPod{"db", "dedicated", 2}.bound());
+  EXPECT_FALSE(kubelet->admit(create({"giant", "shared", 99})));
+  const Json pod_before = api().get(path_of(bound));
+  catch_up();
+  catch_up();
+  EXPECT_EQ(api().get(path_of(bound)), pod_before);
+  EXPECT_FALSE(pod_before.dump().contains("numa_bind_result"));
+  EXPECT_FALSE(api().get(node_path()).dump().contains(katalyst_cpu));
+  EXPECT_TRUE(api().get("/api/v1/namespaces/" + name + "/events")["items"].empty());
+  for (const std::string purpose : {"annotations", "events", "node-status", "topology"}) {
+    EXPECT_FALSE(get("/metrics").body.contains("purpose=\"" + purpose)) << purpose;
+  }
+}
+
 class KoordinatorReports : public Reports {
  protected:
   KoordinatorReports() { settings["reclaimedNames"] = {"katalyst", "koordinator"}; }

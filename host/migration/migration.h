@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/config.h"
+#include "state/refusal.h"
+
+namespace qrmd {
+
+// Fills a ledger that has never been used from the checkpoints in `config.migrate_from`, in one
+// transaction. Those files are only read. After a refusal the ledger is still unused.
+Result<> migrate(const Config& config, const std::shared_ptr<const Machine>& machine);
+
+}  // namespace qrmd
