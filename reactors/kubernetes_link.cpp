@@ -40,7 +40,7 @@ class Link final : public KubernetesLink, private Observer {
                    registry),
         annotator_(client_, dispatcher, pods_) {
     start_reporters(options.settings);
-    if (options.serves_claims) {
+    if (options.serves_claims && !client_.dry_run()) {
       slices_.emplace(client_, dispatcher, node_, options.node_name, readiness);
     }
     show_health();
@@ -57,6 +57,7 @@ class Link final : public KubernetesLink, private Observer {
   void reconfigure(const KubernetesSettings& settings) override {
     loop_.post([this, settings] {
       collector_.set_grace(settings.grace_period);
+      claim_keeper_.set_interval(settings.grace_period);
       start_reporters(settings);
       watch_changed();
     });

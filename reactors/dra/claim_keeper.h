@@ -16,6 +16,7 @@ class ClaimKeeper {
   // A claim that no container uses is read again each `interval`.
   ClaimKeeper(Loop& loop, const ClaimReader& reader, Dispatcher& dispatcher, Milliseconds interval);
 
+  void set_interval(Milliseconds interval) { interval_ = interval; }
   void ledger_changed();
   void pod_changed(const WatchedPod& pod, bool deleted);
   // The pod may have named a claim before it was known to share it.
