@@ -4,9 +4,7 @@
 #include <unordered_set>
 
 namespace qrmd {
-namespace {
 
-// Empty for a request that is about no one pod.
 std::string_view pod_of(const Request& request) {
   if (const auto* pod = pod_placed_by(request)) return pod->uid.text;
   if (const auto* finish = std::get_if<Finish>(&request)) return finish->container.pod.text;
@@ -14,8 +12,6 @@ std::string_view pod_of(const Request& request) {
   if (const auto* set = std::get_if<SetTraits>(&request)) return set->uid.text;
   return {};
 }
-
-}  // namespace
 
 const PodIntent* pod_placed_by(const Request& request) {
   if (const auto* allocate = std::get_if<Allocate>(&request)) return &allocate->intent.pod;

@@ -36,6 +36,8 @@ class RequestQueue {
   std::list<Job> running_;
 };
 
+// The UID of the pod that a request is about. Empty where that is no one pod.
+std::string_view pod_of(const Request& request);
 // The pod that a request would place, for a report of its refusal.
 const PodIntent* pod_placed_by(const Request& request);
 

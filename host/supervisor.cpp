@@ -1,7 +1,5 @@
 #include "host/supervisor.h"
 
-#include <spdlog/spdlog.h>
-
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/send.hpp>
@@ -10,6 +8,10 @@
 
 namespace qrmd {
 namespace {
+
+Time wall_clock() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
 
 struct ActorSettings : caf::actor_system_config {
   ActorSettings() {
@@ -27,7 +29,7 @@ class ActorSupervisor : public Supervisor {
         ledger_(std::move(ledger)),
         dropped_(std::move(dropped)),
         system_(settings_),
-        actor_(spawn_supervisor(system_, policies_, *ledger_, observers_)) {}
+        actor_(spawn_supervisor(system_, policies_, *ledger_, observers_, wall_clock)) {}
   ActorSupervisor(const ActorSupervisor&) = delete;
   ActorSupervisor& operator=(const ActorSupervisor&) = delete;
   ~ActorSupervisor() override { caf::anon_send(actor_, Drain{}); }
@@ -77,15 +79,10 @@ std::expected<std::unique_ptr<Supervisor>, std::string> Supervisor::start(
     const std::filesystem::path& state_dir) {
   auto ledger = Ledger::open(state_dir, std::move(machine));
   if (!ledger) return failure(ledger);
-  auto [proposal, dropped] = recover(policies, *(*ledger)->snapshot());
-  for (const auto& [pod, reason] : dropped) {
-    spdlog::warn("pod {}: {}", quote(pod.name_space + "/" + pod.name), reason);
-  }
-  if (const auto written = (*ledger)->commit(std::move(proposal)); !written) {
-    return std::unexpected(written.error().message);
-  }
+  auto dropped = restore(policies, **ledger);
+  if (!dropped) return failure(dropped);
   return std::make_unique<ActorSupervisor>(std::move(policies), std::move(*ledger),
-                                           std::move(dropped));
+                                           std::move(*dropped));
 }
 
 }  // namespace qrmd

@@ -27,12 +27,14 @@ class Supervising : public SupervisorActor::base {
   using Job = RequestQueue::Job;
 
  public:
-  Supervising(caf::actor_config& config, Policies policies, Ledger* ledger, Observers* observers)
+  Supervising(caf::actor_config& config, Policies policies, Ledger* ledger, Observers* observers,
+              std::function<Time()> clock)
       : SupervisorActor::base(config),
         policies_(std::move(policies)),
         names_(actor_names(policies_)),
         ledger_(*ledger),
         observers_(*observers),
+        clock_(std::move(clock)),
         published_(ledger->snapshot()),
         deciders_(policies_.size() + 1) {}
 
@@ -97,8 +99,8 @@ class Supervising : public SupervisorActor::base {
 
   void send_order(Job& job) {
     job.ticket = ++last_ticket_;
-    send(deciders_[job.actor], Order{job.ticket, job.request, ledger_.snapshot(), wall_clock(),
-                                     writer_, caf::actor_cast<VerdictListener>(this)});
+    send(deciders_[job.actor], Order{job.ticket, job.request, ledger_.snapshot(), clock_(), writer_,
+                                     caf::actor_cast<VerdictListener>(this)});
   }
 
   void conclude(const Verdict& verdict) {
@@ -141,6 +143,7 @@ class Supervising : public SupervisorActor::base {
   std::vector<std::string> names_;
   Ledger& ledger_;
   Observers& observers_;
+  std::function<Time()> clock_;
   SnapshotPtr published_;
   std::vector<PolicyActor> deciders_;  // One for each policy, and one for what concerns them all.
   LedgerActor writer_;
@@ -152,8 +155,20 @@ class Supervising : public SupervisorActor::base {
 }  // namespace
 
 SupervisorActor spawn_supervisor(caf::actor_system& system, const Policies& policies,
-                                 Ledger& ledger, Observers& observers) {
-  return system.spawn<Supervising>(policies, &ledger, &observers);
+                                 Ledger& ledger, Observers& observers,
+                                 std::function<Time()> clock) {
+  return system.spawn<Supervising>(policies, &ledger, &observers, std::move(clock));
+}
+
+std::expected<std::vector<Dropped>, std::string> restore(const Policies& policies, Ledger& ledger) {
+  auto [proposal, dropped] = recover(policies, *ledger.snapshot());
+  for (const auto& [pod, reason] : dropped) {
+    spdlog::warn("pod {}: {}", quote(pod.name_space + "/" + pod.name), reason);
+  }
+  if (const auto written = ledger.commit(std::move(proposal)); !written) {
+    return std::unexpected(written.error().message);
+  }
+  return std::move(dropped);
 }
 
 std::vector<std::string> actor_names(const Policies& policies) {
@@ -161,10 +176,6 @@ std::vector<std::string> actor_names(const Policies& policies) {
   for (const auto& policy : policies) names.emplace_back(to_string(policy->resource()));
   names.insert(names.end(), {"admission", "ledger"});
   return names;
-}
-
-Time wall_clock() {
-  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
 }
 
 }  // namespace qrmd

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "host/observers.h"
+#include "plugins/admission.h"
 #include "plugins/policy_actor.h"
 
 namespace qrmd {
@@ -21,12 +22,13 @@ using SupervisorActor =
 // Starts the policy actors and the ledger's, routes each request to one of them, and tries it again
 // if it loses a race or its actor fails. The ledger and the observers must outlive it.
 SupervisorActor spawn_supervisor(caf::actor_system& system, const Policies& policies,
-                                 Ledger& ledger, Observers& observers);
+                                 Ledger& ledger, Observers& observers, std::function<Time()> clock);
+
+// Keeps each stored grant that the machine can still honour, and logs and returns the others.
+std::expected<std::vector<Dropped>, std::string> restore(const Policies& policies, Ledger& ledger);
 
 // One for each policy, then "admission" and "ledger".
 std::vector<std::string> actor_names(const Policies& policies);
-
-Time wall_clock();
 
 }  // namespace qrmd
 

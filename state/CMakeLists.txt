@@ -1,5 +1,5 @@
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
 find_package(ZLIB REQUIRED)
 
 qrmd_library(qrmd_state)

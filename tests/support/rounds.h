@@ -11,6 +11,11 @@ inline unsigned rounds(const char* variable, unsigned usual) {
   return asked == nullptr ? usual : static_cast<unsigned>(std::stoul(asked));
 }
 
+// Thousands of syncs would take long on a disk.
+inline void keep_scratch_files_in_memory() {
+  setenv("TMPDIR", "/dev/shm", 1);  // NOLINT(concurrency-mt-unsafe): no thread is running.
+}
+
 // A sanitizer holds freed memory back, so sizes mean nothing under it.
 #ifdef QRMD_SANITIZE
 constexpr bool sanitized = true;

@@ -14,6 +14,7 @@ class TestNode {
  public:
   explicit TestNode(const std::string& topology, Settings settings = {})
       : snapshot(make_machine(topology, std::move(settings))) {}
+  explicit TestNode(std::shared_ptr<const Machine> machine) : snapshot(std::move(machine)) {}
   TestNode(const std::string& topology, std::string_view reserved)
       : TestNode(topology, {.reserved_cpus = cpu_list(reserved)}) {}
 

@@ -1,0 +1,1 @@
+qrmd_tests(simulation_tests qrmd_host PkgConfig::sqlite spdlog::spdlog ${CAF_CORE})
