@@ -78,8 +78,9 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
     if (admits(ask, node) && !repelled(ask, node.id, floating_zone)) eligible_.insert(node.id);
   }
 
-  // A claim leaves one CPU for shared pods even before there are any.
-  const bool keep_one = floating.owners > 0 || ask.rules().l3_domains > 0;
+  // One CPU is left for shared pods even before there are any: by a claim, and wherever a runtime
+  // is served, whose shared containers cannot be refused.
+  const bool keep_one = floating.owners > 0 || ask.rules().l3_domains > 0 || others_.tenure->since;
   floating_need_ = std::max<std::size_t>(ceil_cpus(floating.requested), keep_one ? 1 : 0);
   unneeded_ = open_cpus_ - std::min(open_cpus_, floating_need_);
   on_open_nodes_ = unneeded_;

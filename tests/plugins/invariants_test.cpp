@@ -26,8 +26,7 @@ class Story : Dice {
   }
 
   void play(int steps, Door door) {
-    // A runtime's shared containers are never refused, so they rely on room that is kept for one.
-    if (door == Door::runtime) apply(pod("qrmd", shared(), 0.1, mib(1)));
+    if (door == Door::runtime) apply(Adopt{.census = std::vector<PodUid>{}});
     const CpuSet published = cpus_for_claims(node_.snapshot);
     for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
       const std::string name = "p" + std::to_string(below(14));

@@ -3,6 +3,8 @@
 namespace qrmd {
 
 Request Clients::next(const Snapshot& seen) {
+  // A runtime tells what it runs before it asks for anything.
+  if (door_ == Door::nri && !seen.tenure->since) return census(seen);
   if (dice_.chance(15)) return dice_.advice(seen);
   if (door_ == Door::nri && dice_.chance(20)) return census(seen);
   if (dice_.chance(30)) return reload(seen);

@@ -2,6 +2,7 @@
 
 #include "host/request_queue.h"
 #include "plugins/cpu/policy.h"
+#include "plugins/cpu/spare.h"
 #include "plugins/memory/policy.h"
 #include "state/ledger.h"
 #include "state/records.h"
@@ -132,7 +133,8 @@ void World::changed(const SnapshotPtr& before, const SnapshotPtr& after) {
   if (published_ == nullptr) return;
   EXPECT_EQ(before, published_) << "observers missed a change";
   EXPECT_GT(after->revision(), before->revision());
-  check_invariants(*after);
+  if (&before->machine() != &after->machine()) note_lost_room(*after);
+  check_invariants(*after, room_);
   check_pins_kept(*before, *after);
   published_ = after;
 }
@@ -197,10 +199,16 @@ void World::restart() {
   machine_ = unplugged(*machine_, gone);
   life_ = Life::start(folder_->path(), machine_, policies_, *this, [this] { return now_; });
   published_ = life_->snapshot();
-  check_invariants(*published_);
+  note_lost_room(*published_);
+  check_invariants(*published_, room_);
   EXPECT_TRUE(!settled || !gone.empty() || life_->dropped_at_start().empty())
       << life_->dropped_at_start().front().reason;
   controller_ = SuppressionController{20ms};
+}
+
+void World::note_lost_room(const Snapshot& shrunk) {
+  if (open_cpu_count(shrunk) == 0 || shrunk.settings().dra_cpus.contains(pool_zone(shrunk, {})))
+    room_ = Room::lost;
 }
 
 // Whether a request whose outcome is still open could change what the pod has.

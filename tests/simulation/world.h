@@ -36,12 +36,14 @@ class World : private Observer {
   bool disk_fails(FaultyDisk::Operation operation);
   void crash();
   void restart();
+  void note_lost_room(const Snapshot& shrunk);
   void check_pins_kept(const Snapshot& before, const Snapshot& after) const;
   bool may_move(const Pod& pod) const;
 
   Dice dice_;
   Clients clients_{dice_};
   std::shared_ptr<const Machine> machine_;
+  Room room_ = Room::kept;
   Policies policies_;
   Time now_{std::chrono::hours{1000}};
   Moment moment_;

@@ -34,8 +34,11 @@ inline void check_grants(const Snapshot& snapshot, const Pod& pod) {
   }
 }
 
+// Where the last CPUs of a pool have been unplugged or reserved, its pods run wherever they can.
+enum class Room : std::uint8_t { kept, lost };
+
 inline void check_container(const Snapshot& snapshot, const Pod& pod, const std::string& name,
-                            const CpuSet& owned) {
+                            const CpuSet& owned, Room room) {
   const auto& topology = snapshot.topology();
   if (is_claimant(pod, name)) {
     ASSERT_EQ(cpus_of(snapshot, pod, name),
@@ -44,7 +47,8 @@ inline void check_container(const Snapshot& snapshot, const Pod& pod, const std:
     ASSERT_FALSE(cpus->empty());
     ASSERT_TRUE(topology.cpus().contains(*cpus));
     ASSERT_FALSE(cpus->meets(snapshot.tally().claimed - pod.cpus()));
-    if (const auto* grant = pod.cpu_grant(name); grant->qos == QosClass::shared) {
+    if (const auto* grant = pod.cpu_grant(name);
+        grant->qos == QosClass::shared && room == Room::kept) {
       ASSERT_TRUE((snapshot.machine().usable - owned).contains(*cpus)) << *cpus;
       ASSERT_TRUE(grant->nodes.empty() || topology.nodes_of(*cpus) == grant->nodes);
     }
@@ -53,12 +57,12 @@ inline void check_container(const Snapshot& snapshot, const Pod& pod, const std:
     ASSERT_FALSE(mems->empty());
     const bool intrudes = std::ranges::any_of(
         *mems, [&](NumaId id) { return snapshot.tally(id).memory_exclusive > 0; });
-    ASSERT_FALSE(intrudes && pod.rules().qos <= QosClass::shared &&
+    ASSERT_FALSE(intrudes && room == Room::kept && pod.rules().qos <= QosClass::shared &&
                  pod.rules().binding != Binding::exclusive);
   }
 }
 
-inline void check_invariants(const Snapshot& snapshot) {
+inline void check_invariants(const Snapshot& snapshot, Room room = Room::kept) {
   const auto pods = pods_in(snapshot);
   Tally recount{snapshot.topology()};
   std::map<CpuId, std::size_t> owners;
@@ -91,7 +95,7 @@ inline void check_invariants(const Snapshot& snapshot) {
     SCOPED_TRACE(pod.intent.name);
     check_grants(snapshot, pod);
     for (const auto& container : pod.containers)
-      check_container(snapshot, pod, container.name, owned);
+      check_container(snapshot, pod, container.name, owned, room);
   }
 }
 
