@@ -42,7 +42,7 @@ StringMap unflattened(StringMap annotations, const std::string& level) {
 Entry read_entry(const std::string& uid, const std::string& name, const Json& noted) {
   const StringMap annotations = strings_in(member_or_null(noted, "annotations"));
   const auto hint = annotations.find("numa_hint");
-  const auto index = member_or_null(noted, "container_index");
+  const Json& index = member_or_null(noted, "container_index");
   return {
       .pod = {.uid = {uid},
               .name_space = noted.at("pod_namespace"),

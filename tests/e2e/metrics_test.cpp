@@ -191,7 +191,7 @@ TEST(MetricsManual, ListsExactlyTheMetricsInTheSource) {
   std::set<std::string> in_source;
   for (const auto* folder : {SOURCE_DIR "metrics", SOURCE_DIR "reactors", SOURCE_DIR "host"}) {
     for (const auto& file : std::filesystem::recursive_directory_iterator{folder}) {
-      if (file.path().extension() != ".cpp") continue;
+      if (file.path().extension() != ".cpp" && file.path().extension() != ".h") continue;
       in_source.merge(find_all(text_of(file), R"re("(qrmd_\w+)")re"));
     }
   }

@@ -236,6 +236,21 @@ TEST_F(Nri, APinFromBeforeIsKeptAndTheRestLeaveIt) {
   EXPECT_EQ(runtime.cpus(shared), "1-2,4-5,7,9-15");
 }
 
+TEST_F(Nri, PinsTakenOverFromAKubeletAreKeptOrGivenBackAndInitContainersFreed) {
+  const auto shared = runtime.plant(web, 1, "0-15");
+  const auto pinned = runtime.plant(db, 2, "3,6");
+  const auto restarted = runtime.plant(NriPod{"cache"}, 1);
+  flags["--migrate-from"] = daemon.folder() / "old";
+  std::filesystem::create_directory(flags["--migrate-from"]);
+  put_file(daemon.folder() / "old/cpu_manager_state", R"({"policyName": "static", "entries": {
+    "db": {"setup": "3-6", "main": "3,6"}, "cache": {"main": "15"}, "gone": {"main": "1"}}})");
+  start();
+  EXPECT_EQ(told(pinned), "3,6");
+  EXPECT_EQ(told(restarted), "15");
+  EXPECT_EQ(told(shared), "1-2,4-5,7,9-14");
+  EXPECT_THAT(get("/metrics").body, HasSubstr(R"(namespace="default",pod="db")"));
+}
+
 TEST_F(Nri, WhatHappenedWhileItWasAwayIsTakenInFromASplitSynchronize) {
   start();
   const auto shared = run(web, 1);

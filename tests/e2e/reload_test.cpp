@@ -1,5 +1,11 @@
-#include <fstream>
+#include <fnmatch.h>
 
+#include <fstream>
+#include <regex>
+
+#include "host/config_keys.h"
+#include "host/reload/reach.h"
+#include "metrics/kernel_file.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
@@ -179,6 +185,23 @@ TEST_F(Reload, WithoutAFileSaysSoAndGoesOn) {
   hang_up();
   EXPECT_TRUE(logs("no --config file"));
   EXPECT_EQ(get("/readyz").status, 200);
+}
+
+TEST(ReloadManual, NamesTheKeysThatNeedNoRestart) {
+  const std::string manual = read_kernel_file(SOURCE_DIR "docs/configuration.md").value();
+  const auto start = manual.find("| Keys | What a change does |");
+  const std::string table = manual.substr(start, manual.find("\n\n", start) - start);
+  const std::regex code{"`([^`]+)`"};
+  const std::vector<std::string> patterns{
+      std::sregex_token_iterator{table.begin(), table.end(), code, 1}, {}};
+  for (const ConfigKey& key : config_keys()) {
+    const std::string name{key.name};
+    const bool excepted = table.contains("but for `" + name + "`");
+    const bool listed = std::ranges::any_of(patterns, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    });
+    EXPECT_EQ(listed && !excepted, reach_of(name) != Reach::restart) << name;
+  }
 }
 
 }  // namespace
