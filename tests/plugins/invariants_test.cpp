@@ -142,7 +142,8 @@ class Story : Dice {
 
   void admit(const std::string& name) {
     const Admit admit = any_pod(name, *machine_);
-    if (chance(2)) {
+    // Claims need a runtime, which never asks for one resource alone.
+    if (chance(2) || !machine_->settings.dra_cpus.empty()) {
       if (apply(admit)) repeat(name, admit);
       return;
     }

@@ -4,6 +4,7 @@
 
 #include "state/claimants.h"
 #include "state/placement.h"
+#include "state/records.h"
 #include "tests/support/machines.h"
 
 // What must be true of every snapshot, worked out afresh from its pods.
@@ -14,6 +15,12 @@ inline std::vector<Pod> pods_in(const Snapshot& snapshot) {
   std::vector<Pod> pods;
   snapshot.pods().for_each([&](const Pod& pod) { pods.push_back(pod); });
   return pods;
+}
+
+inline std::string records_of(const std::vector<Pod>& pods) {
+  std::string lines;
+  for (const auto& pod : pods) lines += "\n" + to_record(pod);
+  return lines;
 }
 
 inline void check_grants(const Snapshot& snapshot, const Pod& pod) {
@@ -92,10 +99,11 @@ inline void check_invariants(const Snapshot& snapshot, Room room = Room::kept) {
   }
   ASSERT_TRUE(recount == snapshot.tally());
   for (const auto& pod : pods) {
-    SCOPED_TRACE(pod.intent.name);
     check_grants(snapshot, pod);
     for (const auto& container : pod.containers)
       check_container(snapshot, pod, container.name, owned, room);
+    ASSERT_FALSE(testing::Test::HasFailure())
+        << "of " << to_record(pod) << "\nbeside" << records_of(pods);
   }
 }
 
