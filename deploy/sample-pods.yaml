@@ -8,13 +8,13 @@ metadata:
 spec:
   containers:
     - name: server
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         requests:
           cpu: 2
           memory: 2Gi
     - name: proxy
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         requests:
           cpu: 250m
@@ -31,7 +31,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           cpu: 6
@@ -48,7 +48,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           cpu: 16
@@ -65,7 +65,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         requests:
           cpu: 1500m
@@ -80,7 +80,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           cpu: 4
@@ -96,7 +96,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           cpu: 8
@@ -112,7 +112,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           resource.katalyst.kubewharf.io/reclaimed_millicpu: 4000
@@ -129,7 +129,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           resource.katalyst.kubewharf.io/reclaimed_millicpu: 3000
@@ -146,7 +146,7 @@ metadata:
 spec:
   containers:
     - name: main
-      image: registry.k8s.io/pause:3.10
+      image: busybox
       resources:
         limits:
           cpu: 32

@@ -23,7 +23,7 @@ std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
     const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,
     const KubernetesLink* kubernetes, const nri::ContainerIds& runtime_ids,
     prometheus::Registry& registry, Readiness& readiness) {
-  if (!config.topology.empty() && !config.write_under_topology) return nullptr;
+  if (!writes_cgroups(config)) return nullptr;
   CgroupWriter::Options options{.root = visible_cgroup_root(config),
                                 .settings = allowed_cgroup_settings(config, readiness),
                                 .dry_run = config.dry_run};

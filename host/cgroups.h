@@ -8,6 +8,10 @@ namespace qrmd {
 
 class KubernetesLink;
 
+inline bool writes_cgroups(const Config& config) {
+  return config.topology.empty() || config.write_under_topology;
+}
+
 // Null where the configuration describes another machine. `kubernetes` may be null.
 std::expected<std::unique_ptr<CgroupWriter>, std::string> start_cgroup_writer(
     const Config& config, Dispatcher& dispatcher, ThrottleOverlay& overlay,

@@ -11,6 +11,7 @@
 #include "host/run.h"
 #include "host/simulate/simulate.h"
 #include "host/status/commands.h"
+#include "host/uninstall.h"
 
 int main(int argc, char** argv) try {
   // By default each thread gets a heap of its own, and each heap keeps its peak.
@@ -29,6 +30,7 @@ int main(int argc, char** argv) try {
   qrmd::add_doctor_command(program, exit_status);
   qrmd::add_demo_command(program, exit_status);
   qrmd::add_simulate_command(program, exit_status);
+  qrmd::add_uninstall_command(program, exit_status);
   qrmd::add_completion_command(program);
 
   constexpr int misuse = 2;

@@ -19,6 +19,7 @@
 #include "host/status/service.h"
 #include "host/stop_signals.h"
 #include "host/supervisor.h"
+#include "host/uninstall.h"
 #include "metrics/exporter.h"
 
 namespace qrmd {
@@ -53,7 +54,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   Readiness readiness;
   ThrottleOverlay throttles;
   PressureBoard pressure;
-  nri::Switchboard runtime{.lift_quotas = config.cgroups.lift_quotas};
+  nri::Switchboard runtime;
   Reloader reloader{sources, config, registry, readiness};
 
   const auto started = Supervisor::start(machine, hosted_policies(), config.state_dir);
@@ -77,7 +78,6 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
                                            runtime.ids, registry, readiness);
   if (!cgroups) return failure(cgroups);
   reloader.on_change(Reach::cgroups, [&](const Config& next) {
-    runtime.lift_quotas = next.cgroups.lift_quotas;
     if (*cgroups) (*cgroups)->reconfigure(allowed_cgroup_settings(next, readiness));
     return Reloader::Outcome{};
   });
@@ -149,7 +149,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   return {};
 }
 
-int run(const ConfigSources& sources) {
+int run(const ConfigSources& sources, const std::string& daemon_set) {
   exit_on_stop_signal();
   const Descriptor signals = open_signals();
   const auto config = load_daemon_config(sources);
@@ -163,7 +163,10 @@ int run(const ConfigSources& sources) {
     return migrated.error().cause == Cause::invalid ? 2 : 1;
   }
   hold_stop_signals();
-  const auto served = serve(sources, *config, *machine, signals);
+  auto served = serve(sources, *config, *machine, signals);
+  if (served && is_being_uninstalled(*config, daemon_set)) {
+    served = uninstall(load_daemon_config(sources).value_or(*config));
+  }
   if (!served) spdlog::error("{}", served.error());
   return served ? 0 : 1;
 }
@@ -193,14 +196,17 @@ std::expected<Config, std::string> load_daemon_config(const ConfigSources& sourc
 void add_run_command(CLI::App& program, int& exit_status) {
   CLI::App& command = *program.add_subcommand("run", "Serve this node until SIGTERM or SIGINT");
   const auto sources = std::make_shared<ConfigSources>();
+  const auto daemon_set = std::make_shared<std::string>();
   add_config_flags(command, FlagSet::daemon, *sources);
+  add_daemon_set_flag(command, *daemon_set);
   command.footer(
       "It reads the --config file again when that changes, and on SIGHUP.\n\n"
       "Examples:\n"
       "  qrmd run --reserved-cpus 0-1 --reserved-memory 4Gi\n"
       "  qrmd run --mode nri --config /etc/qrmd/qrmd.yaml\n"
       "  qrmd run --migrate-from /var/lib/katalyst/qrm_advisor");
-  command.callback([sources, &exit_status] { exit_status = run(*sources); });
+  command.callback(
+      [sources, daemon_set, &exit_status] { exit_status = run(*sources, *daemon_set); });
 }
 
 }  // namespace qrmd

@@ -16,7 +16,7 @@ struct Right {
   std::vector<std::string_view> verbs;
 };
 
-// What this configuration uses of deploy/rbac.yaml.
+// What this configuration uses of deploy/chart/rules.yaml.
 std::vector<Right> rights_for(const Config& config) {
   std::vector<Right> rights{{"", "pods", "", {"list", "watch", "patch"}},
                             {"", "nodes", "", {"list", "watch"}},
@@ -57,7 +57,7 @@ Finding check_rights(ApiCaller& api, const Config& config) {
                                     to_body(review), patience});
       if (!reply.ok()) {
         return {"api-rights", Verdict::warning, "they cannot be asked for: " + reply.problem,
-                "compare the account's role with deploy/rbac.yaml"};
+                "compare the account's role with deploy/chart/rules.yaml"};
       }
       if (field(reply, "/status/allowed") == true) continue;
       lacking.push_back(
@@ -66,7 +66,7 @@ Finding check_rights(ApiCaller& api, const Config& config) {
   }
   if (lacking.empty()) return {"api-rights", Verdict::ok, "all that this configuration needs"};
   return {"api-rights", Verdict::failed, fmt::format("it may not {}", fmt::join(lacking, ", ")),
-          "apply deploy/rbac.yaml, and use the account that it binds"};
+          "use an account with the rights in deploy/chart/rules.yaml"};
 }
 
 Findings examine_server(const Config& config, const Cluster& cluster) {

@@ -20,6 +20,14 @@ std::unexpected<rpc::Status> status(rpc::Code code, std::string message) {
 
 }  // namespace
 
+Call registration() {
+  wire::Registration request;
+  request.set_plugin_name("qrmd");
+  // Plugins are called in this order. Only one may set a container's CPUs, so it matters little.
+  request.set_plugin_idx("10");
+  return {"RegisterPlugin", request.SerializeAsString()};
+}
+
 rpc::Outcome<Call> read_call(const Frame& frame) {
   wire::Call call;
   if (!call.ParseFromString(frame.body))

@@ -18,6 +18,9 @@ struct Call {
   Payload payload;
 };
 
+// A plugin's first call.
+Call registration();
+
 rpc::Outcome<Call> read_call(const Frame& frame);
 rpc::Outcome<Payload> read_answer(const Frame& frame);
 

@@ -23,7 +23,6 @@ namespace qrmd::nri {
 struct Switchboard {
   ContainerIds ids;
   std::atomic<bool> cut_off = false;  // New containers do not reach qrmd, although they should.
-  std::atomic<bool> lift_quotas = true;
 };
 
 // What the door works with. All that it refers to must outlive the door.

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "host/kubelet_state.h"
-#include "host/nri/api.pb.h"
 #include "host/nri/service.h"
 #include "host/rpc/unix_socket.h"
 #include "reactors/kubernetes_link.h"
@@ -19,8 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using Ended = std::expected<void, std::string>;
 
-// Plugins are called in this order. Only one may set a container's CPUs, so it matters little.
-constexpr auto plugin_index = "10";
 constexpr Milliseconds longest_handshake = 60s;
 // News that comes in a burst is reviewed together, and after the calls that caused it.
 constexpr Milliseconds review_delay = 50ms;
@@ -28,13 +25,6 @@ constexpr Milliseconds retry_delay = 1s;
 
 prometheus::Gauge& gauge(prometheus::Registry& registry, const char* name, const char* help) {
   return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add({});
-}
-
-Call registration() {
-  wire::Registration request;
-  request.set_plugin_name("qrmd");
-  request.set_plugin_idx(plugin_index);
-  return {"RegisterPlugin", request.SerializeAsString()};
 }
 
 class OpenDoor final : public Door, private Observer {

@@ -3,14 +3,11 @@
 #include <algorithm>
 
 #include "host/nri/api.pb.h"
-#include "reactors/cgroups/targets.h"
 #include "state/claimants.h"
 #include "state/placement.h"
 
 namespace qrmd::nri {
 namespace {
-
-constexpr std::int64_t no_quota = -1;
 
 // Where a container with no wishes runs.
 Pin default_pin(const Snapshot& ledger) {
@@ -34,13 +31,10 @@ wire::Update& add_update(Reply& reply, const Member& member) {
 
 }  // namespace
 
-ReplyWriter::ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles, bool lift_quotas)
+ReplyWriter::ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles)
     : ledger_(std::move(ledger)),
       throttles_(std::move(throttles)),
-      default_pin_(default_pin(*ledger_)),
-      // Where a CPU may get a second owner the quota must come back, which is the cgroup writer's
-      // job.
-      lift_quotas_(lift_quotas && ledger_->settings().max_ref_count == 1) {}
+      default_pin_(default_pin(*ledger_)) {}
 
 void ReplyWriter::adjust(const PodUid& pod, Member& member, wire::Creation& reply) {
   const Pod* known = ledger_->pods().find(pod);
@@ -90,17 +84,14 @@ std::optional<Pin> ReplyWriter::pin_for(const Pod* pod, const Member& member) co
   const auto cpus =
       pod == nullptr ? std::nullopt : cpus_now(*ledger_, *throttles_, *pod, member.name);
   if (!cpus) return member.improvised ? std::optional{default_pin_} : std::nullopt;
-  return Pin{*cpus, mems_of(*ledger_, *pod, member.name).value_or(ledger_->topology().home_nodes()),
-             lift_quotas_ && sole_owner(*ledger_, *pod, member.name)};
+  return Pin{*cpus,
+             mems_of(*ledger_, *pod, member.name).value_or(ledger_->topology().home_nodes())};
 }
 
-// An update can cost a container its hook-injected devices, so a quota alone is left to the cgroup
-// writer to lift.
 bool ReplyWriter::differs(const Pin& wanted, const Member& member) const {
   const Pin& stored = member.pin;
   const Topology& topology = ledger_->topology();
-  return member.diverged || (stored.unmetered && !wanted.unmetered) ||
-         wanted.cpus != (stored.cpus.empty() ? topology.cpus() : stored.cpus) ||
+  return member.diverged || wanted.cpus != (stored.cpus.empty() ? topology.cpus() : stored.cpus) ||
          wanted.mems != (stored.mems.empty() ? topology.home_nodes() : stored.mems);
 }
 
@@ -120,11 +111,6 @@ void ReplyWriter::write(const Pin& pin, Member& member, wire::Resources& resourc
   auto& cpu = *resources.mutable_cpu();
   cpu.set_cpus(cpu_lists_.of(pin.cpus));
   cpu.set_mems(node_lists_.of(pin.mems));
-  if (pin.unmetered) {
-    cpu.mutable_quota()->set_value(no_quota);
-  } else if (member.pin.unmetered && member.quota > 0) {
-    cpu.mutable_quota()->set_value(member.quota);
-  }
   member.pin = pin;
   member.diverged = false;
 }

@@ -15,9 +15,11 @@ class Updates;
 }  // namespace wire
 
 // Tells a runtime what its containers should have now, and notes in the roster what it was told.
+// Quotas are left to the cgroup writer: the pod's must go too, and a runtime would keep no record
+// of the container's own.
 class ReplyWriter {
  public:
-  ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles, bool lift_quotas);
+  ReplyWriter(SnapshotPtr ledger, ThrottlesPtr throttles);
 
   // The newcomer's own values.
   void adjust(const PodUid& pod, Member& member, wire::Creation& reply);
@@ -50,7 +52,6 @@ class ReplyWriter {
   SnapshotPtr ledger_;
   ThrottlesPtr throttles_;
   Pin default_pin_;
-  bool lift_quotas_;
   Lists<CpuSet> cpu_lists_;
   Lists<NodeSet> node_lists_;
 };

@@ -134,7 +134,6 @@ Instance read_instance(const wire::Container& container) {
 void resize(Instance& instance, const wire::Resources& resources) {
   const auto& cpu = resources.cpu();
   if (cpu.shares().value() != 0) instance.cpu = cpu_of(cpu);
-  if (cpu.quota().value() != 0) instance.quota = std::max<std::int64_t>(cpu.quota().value(), 0);
   if (const auto limit = resources.memory().limit().value(); limit != 0) {
     instance.memory_limit = bytes_of(limit);
   }

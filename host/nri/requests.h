@@ -32,7 +32,6 @@ struct Sandbox {
 struct Pin {
   CpuSet cpus;  // Empty means all.
   NodeSet mems;
-  bool unmetered = false;  // qrmd has lifted its CFS quota.
 };
 
 struct Instance {
@@ -42,7 +41,6 @@ struct Instance {
   MilliCpu cpu;
   Bytes memory_limit;
   Pages huge_pages;
-  std::int64_t quota = 0;  // Its own, in microseconds, or 0 for none.
   Pin pin;
 };
 

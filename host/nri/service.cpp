@@ -238,8 +238,7 @@ RuntimePod& Service::enter(const wire::Sandbox& sandbox) {
 }
 
 ReplyWriter Service::writer() const {
-  return {context_.dispatcher.snapshot(), context_.throttles.get(),
-          context_.switchboard.lift_quotas};
+  return {context_.dispatcher.snapshot(), context_.throttles.get()};
 }
 
 template <class Reply>

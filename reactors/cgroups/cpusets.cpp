@@ -37,6 +37,20 @@ class Pinning {
     }
   }
 
+  // The kernel refuses to empty the set of a cgroup that holds a process.
+  void widen(const Cgroup& pod) {
+    const Cgroup parent{pod.root, pod.name.parent_path(), pod.v2};
+    const auto all = read(parent, std::string{file} + (pod.v2 ? ".effective" : ""));
+    if (!all) return;
+    const auto widen_one = [&](const Cgroup& cgroup) {
+      if (!read(cgroup, file).value_or(Set{}).empty()) put(cgroup, *all);
+    };
+    widen_one(pod);
+    for (const Cgroup& container : children_of(pod, "cpuset")) {
+      pod.v2 ? widen_one(container) : move_tree(container, *all);
+    }
+  }
+
  private:
   static constexpr bool nodes = std::is_same_v<Set, NodeSet>;
   static constexpr std::string_view file = nodes ? "cpuset.mems" : "cpuset.cpus";
@@ -88,6 +102,11 @@ Pinned settle_pins(CgroupFiles& files, const Pins<Set>& pins) {
   Pinning<Set> pinning{files};
   pins.pod.v2 ? pinning.pin_v2(pins) : pinning.pin_v1(pins);
   return pinning.result();
+}
+
+void unpin(CgroupFiles& files, const Cgroup& pod) {
+  Pinning<CpuSet>{files}.widen(pod);
+  Pinning<NodeSet>{files}.widen(pod);
 }
 
 template Pinned settle_pins(CgroupFiles&, const Pins<CpuSet>&);

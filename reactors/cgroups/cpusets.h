@@ -22,4 +22,7 @@ enum class Pinned : std::uint8_t { already, now, no };
 template <class Set>
 Pinned settle_pins(CgroupFiles& files, const Pins<Set>& pins);
 
+// Gives the pod and its containers all the CPUs and memory nodes of the pod's parent.
+void unpin(CgroupFiles& files, const Cgroup& pod);
+
 }  // namespace qrmd

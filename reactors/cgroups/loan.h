@@ -4,6 +4,9 @@
 
 namespace qrmd {
 
+// How far down there may be loans: the pods' tree, a QoS tier, a pod, a container.
+constexpr int tree_depth = 4;
+
 // One look at a control. The cgroup's own values are noted in an extended attribute of its folder
 // before any other is written, so they outlive qrmd and go with the cgroup. Values that someone
 // else writes meanwhile, as a kubelet does to resize a pod, become its own.

@@ -5,6 +5,7 @@
 #include "reactors/cgroups/finder.h"
 #include "reactors/cgroups/group_caps.h"
 #include "reactors/cgroups/knob_desk.h"
+#include "reactors/cgroups/loan.h"
 #include "reactors/cgroups/pages.h"
 #include "state/refusal.h"
 
@@ -15,8 +16,6 @@ using Effort = PodTree::Effort;
 
 // Changes that come in a burst are taken together.
 constexpr Milliseconds shortest_round{5};
-// The pods' tree, a QoS tier, a pod, a container.
-constexpr int tree_depth = 4;
 
 class Writer final : public CgroupWriter, private Observer {
  public:

@@ -63,6 +63,27 @@ TEST_F(DaemonCgroups, AReloadMovesPoolsAndGivesBackWhatIsTurnedOff) {
   EXPECT_BECOMES(tree.cpus(web + "/1f3c"), "0-1");
 }
 
+TEST_F(DaemonCgroups, AnUninstallUndoesWhatAKilledDaemonLeft) {
+  admit(TestPod{"web", "shared", 0.25});
+  admit(TestPod{"job", "reclaimed", 0.5});
+  EXPECT_BECOMES(tree.quota(job), "75000 100000");
+  EXPECT_BECOMES(tree.cpus(web + "/1f3c"), "1");
+  EXPECT_THAT(uninstall(), HasSubstr("another qrmd"));
+  daemon.process().stop(SIGKILL);
+  EXPECT_THAT(uninstall({"--dry-run"}), HasSubstr("left as it is"));
+  std::filesystem::rename(daemon.state_dir(), daemon.folder() / "elsewhere");
+  EXPECT_THAT(uninstall(), HasSubstr("has not run here"));
+  std::filesystem::rename(daemon.folder() / "elsewhere", daemon.state_dir());
+  EXPECT_EQ(tree.quota(job), "75000 100000");
+
+  EXPECT_THAT(uninstall(), HasSubstr("the node is restored"));
+  EXPECT_EQ(tree.quota(job), "max 100000");
+  EXPECT_EQ(tree.read(job, "cpu.idle"), "0");
+  for (const auto& pod : {job, web}) EXPECT_EQ(tree.cpus(pod + "/1f3c"), tree.cpus("kubepods"));
+  start();
+  EXPECT_TRUE(node().empty());
+}
+
 TEST_F(DaemonCgroups, NothingIsWrittenInADryRunNorUnaskedForAnotherMachine) {
   start_with("dryRun: true");
   admit(TestPod{"job", "reclaimed", 0.5});

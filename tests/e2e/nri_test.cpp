@@ -110,6 +110,18 @@ class Nri : public DaemonTest {
   const NriPod db{"db"};
 };
 
+TEST_F(Nri, AnUninstallErasesThePinsThatTheRuntimeHasStored) {
+  install();
+  const auto containers = {run(web, 0.5), run(db, 2)};
+  kill();
+  runtime.split_synchronize = true;
+  EXPECT_THAT(uninstall(), HasSubstr("the node is restored"));
+  for (const auto& id : containers) {
+    EXPECT_EQ(runtime.cpus(id), "0-15");
+    EXPECT_EQ(runtime.mems(id), "0-3");
+  }
+}
+
 TEST_F(Nri, ThePoolShrinksForAGuaranteedContainerAndRegrowsAfterIt) {
   start();
   const auto shared = run(web, 0.5);
@@ -117,7 +129,7 @@ TEST_F(Nri, ThePoolShrinksForAGuaranteedContainerAndRegrowsAfterIt) {
   const auto pinned = run(db, 2);
   EXPECT_EQ(runtime.cpus(pinned), "1,9");
   EXPECT_EQ(runtime.mems(pinned), "0");
-  EXPECT_EQ(runtime.quota(pinned), -1);
+  EXPECT_EQ(runtime.quota(pinned), 200'000) << "only the runtime's record can restore it";
   EXPECT_EQ(runtime.cpus(shared), "2-7,10-15");
   EXPECT_EQ(runtime.take_update_count(), 1);
 
@@ -199,7 +211,6 @@ TEST_F(Nri, AResizeKeepsItsCpusAndIsAlwaysAnsweredWithThem) {
   EXPECT_EQ(cpu_list(runtime.cpus(shared)).size(), 8);
   must(runtime.resize(id, 2));
   EXPECT_EQ(cpu_list(runtime.cpus(id)), original);
-  EXPECT_EQ(runtime.quota(id), -1);
   runtime.take_update_count();
   must(runtime.resize(shared, 2));
   EXPECT_EQ(runtime.take_update_count(), 1);
@@ -299,7 +310,6 @@ TEST_F(Nri, APlainContainerThatDoesNotFitWaitsInThePoolUntilItDoes) {
   EXPECT_BECOMES(standing("waiting"), 1);
   runtime.end(db);
   EXPECT_BECOMES(width(late), 6);
-  EXPECT_EQ(runtime.quota(late), -1);
 }
 
 TEST_F(Nri, AnExplicitRequirementIsRefusedUnlessItIsQrmdsOwn) {

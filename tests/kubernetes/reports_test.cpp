@@ -70,6 +70,29 @@ TEST_F(DryRun, FollowsTheApiServerAndChangesNothingThere) {
   }
 }
 
+TEST_F(Reports, AnUninstallWithdrawsOnlyItsOwnNames) {
+  ASSERT_TRUE(offers(katalyst_cpu, 14'000));
+  const Json others = {{"kubernetes.io/batch-cpu", "5"}};
+  api().send(Verb::patch, node_path() + "/status",
+             {{"status", {{"capacity", others}, {"allocatable", others}}}});
+  daemon.process().stop(SIGTERM);
+  EXPECT_TRUE(offers(katalyst_cpu, 14'000));
+  EXPECT_THAT(uninstall(), testing::HasSubstr("the node is restored"));
+  Json status = api().get(node_path())["status"];
+  EXPECT_EQ(status["capacity"], others);
+  EXPECT_EQ(status["allocatable"], others);
+}
+
+// Only the chart's own Role lets a daemon read its DaemonSet.
+TEST_F(Reports, ADaemonThatCannotTellIfItIsUninstalledLeavesAllAsItIs) {
+  flags["--daemon-set"] = "kube-system/absent";
+  restart_with_settings();
+  ASSERT_TRUE(offers(katalyst_cpu, 14'000));
+  EXPECT_EQ(daemon.process().stop(SIGTERM), 0);
+  EXPECT_THAT(daemon.process().output(), testing::HasSubstr("taking this for a restart"));
+  EXPECT_TRUE(offers(katalyst_cpu, 14'000));
+}
+
 class KoordinatorReports : public Reports {
  protected:
   KoordinatorReports() { settings["reclaimedNames"] = {"katalyst", "koordinator"}; }
@@ -127,11 +150,21 @@ TEST_F(Reports, EachNumaNodeIsAZoneWhereTheCrdExists) {
       format_as(admit(create(TestPod{"db", "dedicated", 2}.exclusive())).mems.front());
   EXPECT_TRUE(eventually([&] { return zones()[taken]["resources"][1]["available"] == "0"; }));
 
+  const auto outlives_an_uninstall = [&] {
+    daemon.process().stop(SIGTERM);
+    uninstall();
+    return api().call(Verb::get, objects + "/" + name).ok();
+  };
+  EXPECT_FALSE(outlives_an_uninstall());
+  start();
+  ASSERT_TRUE(answered("201"));
+
   api().send(Verb::patch, objects + "/" + name + "?fieldManager=another",
              {{"zones", Json::array()}});
   start();
   EXPECT_TRUE(answered("409"));
   EXPECT_TRUE(zones().empty());
+  EXPECT_TRUE(outlives_an_uninstall());
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "reactors/kubernetes/api_caller.h"
 #include "reactors/kubernetes/watch.h"
-#include "tests/support/api_caller.h"
 #include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
 

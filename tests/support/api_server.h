@@ -6,14 +6,14 @@
 #include <nlohmann/json.hpp>
 
 #include "host/demo/local_daemon.h"
-#include "tests/support/api_caller.h"
+#include "reactors/kubernetes/api_caller.h"
 #include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {
 
-// A real etcd and kube-apiserver on loopback, both from PATH, with deploy/rbac.yaml applied. No
+// A real etcd and kube-apiserver on loopback, both from PATH, with the chart's rules applied. No
 // controller, scheduler or kubelet runs. It takes seconds and 300 MiB, so tests share one.
 class ApiServer {
  public:
@@ -87,7 +87,7 @@ class ApiServer {
                                  "--feature-gates=" + gates_},
         file("scheduler.log"));
   }
-  // For the service account that deploy/rbac.yaml makes.
+  // For a service account with the rights that the chart gives.
   std::string kubeconfig() const { return file("kubeconfig"); }
 
   // As the administrator. All but `call` throw at a failure.
@@ -106,18 +106,22 @@ class ApiServer {
   std::string file(const char* name) const { return folder_.path() / name; }
 
   void apply_rbac() {
-    const std::string account = "/api/v1/namespaces/kube-system/serviceaccounts/qrmd";
+    const std::string accounts = "/api/v1/namespaces/kube-system/serviceaccounts";
     const std::string rbac = "/apis/rbac.authorization.k8s.io/v1/";
-    const StringMap paths = {{"ServiceAccount", account},
-                             {"ClusterRole", rbac + "clusterroles/qrmd"},
-                             {"ClusterRoleBinding", rbac + "clusterrolebindings/qrmd"}};
     std::ignore = eventually([&] { return call(Verb::get, "/api/v1/namespaces/default").ok(); });
-    for (const auto& object : YAML::LoadAllFromFile(SOURCE_DIR "/deploy/rbac.yaml")) {
-      checked(admin_.call(Verb::apply, paths.at(object["kind"].Scalar()) + "?fieldManager=test",
-                          YAML::Dump(object)));
+    send(Verb::create, accounts, {{"metadata", {{"name", "qrmd"}}}});
+    YAML::Node role = YAML::Load(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: qrmd}}");
+    for (const auto& group : YAML::LoadFile(SOURCE_DIR "/deploy/chart/rules.yaml")) {
+      for (const auto& rule : group.second) role["rules"].push_back(rule);
     }
+    checked(
+        admin_.call(Verb::apply, rbac + "clusterroles/qrmd?fieldManager=test", YAML::Dump(role)));
+    send(Verb::create, rbac + "clusterrolebindings", Json::parse(R"({
+      "metadata": {"name": "qrmd"}, "roleRef": {"kind": "ClusterRole", "name": "qrmd"},
+      "subjects": [{"kind": "ServiceAccount", "name": "qrmd", "namespace": "kube-system"}]})"));
     const std::string token =
-        send(Verb::create, account + "/token", Json::object())["status"]["token"];
+        send(Verb::create, accounts + "/qrmd/token", Json::object())["status"]["token"];
     put_file(file("token"), token);
     put_kubeconfig("kubeconfig", "tokenFile: token");
   }

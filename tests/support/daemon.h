@@ -76,6 +76,17 @@ class DaemonTest : public testing::Test {
     return words;
   }
 
+  // Runs `qrmd uninstall` with the daemon's flags, and returns what it says.
+  std::string uninstall(std::vector<std::string> words = {}) const {
+    const auto more = flag_words();
+    words.insert(words.begin(), {"./qrmd", "uninstall", "--state-dir", daemon.state_dir(),
+                                 "--plugin-dir", daemon.plugin_dir()});
+    words.insert(words.end(), more.begin(), more.end());
+    ChildProcess command{words, daemon.folder() / "uninstall.log"};
+    command.wait();
+    return command.output();
+  }
+
   // What the pod's main container is given on admission, and what it has now.
   qrm::Assignment admit(const ManifestPod& pod) { return must(kubelet->admit(pod)).at("main"); }
   qrm::Assignment now(const std::string& pod) { return node().at({pod}).at("main"); }

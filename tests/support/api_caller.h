@@ -1,3 +1,0 @@
-#pragma once
-
-#include "reactors/kubernetes/api_caller.h"
