@@ -111,7 +111,7 @@ class Nri : public DaemonTest {
 };
 
 TEST_F(Nri, AnUninstallErasesThePinsThatTheRuntimeHasStored) {
-  install();
+  start();
   const auto containers = {run(web, 0.5), run(db, 2)};
   kill();
   runtime.split_synchronize = true;

@@ -22,9 +22,10 @@ step "qrmd installs from the chart, and lacks nothing although it is not privile
 install_qrmd
 await ready qrmd_page /readyz
 
-step "Prometheus finds its pod, and sees that it knows all four"
+step "Prometheus scrapes its metrics port, and sees that it knows all four pods"
 forwarded=$(free_port) address=127.0.0.1:$(free_port)
-sed "s/FORWARDED/$forwarded/" "$here/rig/prometheus.yaml" >"$cluster/prometheus.yaml"
+echo "scrape_configs: [{job_name: qrmd, scrape_interval: 5s, static_configs: [{targets: ['127.0.0.1:$forwarded']}]}]" \
+  >"$cluster/prometheus.yaml"
 start port-forward kubectl -n kube-system port-forward daemonset/qrmd "$forwarded:metrics"
 start prometheus prometheus --config.file="$cluster/prometheus.yaml" --web.listen-address="$address" \
   --storage.tsdb.path="$cluster/prometheus"
