@@ -118,7 +118,9 @@ std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
   if (nodes.empty()) {
     if (grant->qos == QosClass::shared) nodes = open_memory_nodes(snapshot);
     if (grant->qos == QosClass::reclaimed) nodes = open_reclaim_nodes(snapshot);
-    if (grant->qos == QosClass::system && pod.rules().bound()) {
+    // A dedicated grant floats only for a claimant whose memory fitted no nodes.
+    if (grant->qos == QosClass::dedicated ||
+        (grant->qos == QosClass::system && pod.rules().bound())) {
       nodes = nodes_without_exclusive(snapshot);
     }
   }
