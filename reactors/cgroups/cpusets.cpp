@@ -5,6 +5,13 @@
 namespace qrmd {
 namespace {
 
+// The kernel lets no process write to the root of its own cgroup namespace. So in a pod, qrmd
+// leaves its own container to the runtime.
+bool is_our_container(const Cgroup& cgroup) {
+  std::error_code unseen;
+  return cgroup.v2 && equivalent(cgroup.folder("cpuset"), "/sys/fs/cgroup", unseen);
+}
+
 // Writes one pod's sets, and remembers the worst that came of it.
 template <class Set>
 class Pinning {
@@ -15,6 +22,11 @@ class Pinning {
 
   // v2 gives a cgroup what it has in common with its parent, and the parent's if it names nothing.
   void pin_v2(const Pins<Set>& pins) {
+    // systemd gives a pod the controller only while it has a container.
+    if (!has_file(pins.pod, file) && children_of(pins.pod, "cpuset").empty()) {
+      result_ = Pinned::no;
+      return;
+    }
     if (pins.whole) put(pins.pod, *pins.whole);
     for (const auto& [cgroup, wanted] : pins.containers) {
       if (wanted == pins.whole && read(cgroup, file).value_or(Set{}).empty()) continue;
@@ -78,7 +90,7 @@ class Pinning {
   }
 
   void put(const Cgroup& cgroup, const Set& wanted) {
-    if (wanted.empty() || read(cgroup, file) == wanted) return;
+    if (wanted.empty() || read(cgroup, file) == wanted || is_our_container(cgroup)) return;
     if (nodes && !cgroup.v2) files_.write(cgroup, "cpuset.memory_migrate", "1");
     result_ =
         std::max(result_, files_.write(cgroup, file, wanted.list()) ? Pinned::now : Pinned::no);
@@ -86,7 +98,7 @@ class Pinning {
 
   void check_effect(const Cgroup& cgroup, const Set& wanted) {
     const auto effective = read(cgroup, std::string{file} + ".effective");
-    if (files_.dry_run() || !effective || effective == wanted) return;
+    if (files_.dry_run() || !effective || effective == wanted || is_our_container(cgroup)) return;
     files_.failed(cgroup, file, fmt::format("its parent leaves it {}, not {}", *effective, wanted));
     result_ = Pinned::no;
   }

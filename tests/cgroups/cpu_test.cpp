@@ -160,6 +160,18 @@ TEST_F(Pinning, AParentThatWithholdsTheCpusIsReportedAndTheQuotaStays) {
   EXPECT_BECOMES(readiness.notes().size(), 0U);
 }
 
+TEST_F(Pinning, APodWithNoContainerNeedsNoCpusetController) {
+  if (!tree.v2) GTEST_SKIP() << "this needs cgroup v2";
+  tree.make("kubepods/burstable/poddb");
+  ASSERT_TRUE(tree.write("kubepods/burstable", "cgroup.subtree_control", "-cpuset"));
+  start();
+  apply(pinned("db", "1"));
+  await_repair();
+  EXPECT_EQ(metric("qrmd_cgroup_failures_total"), 0);
+  tree.make("kubepods/burstable/poddb/idmain");
+  EXPECT_BECOMES(tree.cpus("kubepods/burstable/poddb/idmain"), "1");
+}
+
 TEST_F(Pinning, ABurstIsAShareOfTheQuota) {
   const auto [web_pod, web] = create("burstable", "web", 80'000);
   start();

@@ -47,8 +47,8 @@ only() {
 
 # resize POD CPUS returns once the kubelet has done it.
 resize() {
-  kubectl patch pod "$1" --subresource resize -p \
-    "spec: {containers: [{name: main, resources: {requests: {cpu: $2}, limits: {cpu: $2}}}]}" >/dev/null
+  kubectl patch pod "$1" --subresource resize --patch "$(jq -n \
+    "{spec: {containers: [{name: \"main\", resources: {requests: {cpu: $2}, limits: {cpu: $2}}}]}}")" >/dev/null
   await "$2" field "$1" '.status.containerStatuses[0].resources.limits.cpu'
 }
 
@@ -110,6 +110,6 @@ all_but() {
 
 print_cluster() {
   kubectl get pods,resourceclaims,resourceslices --all-namespaces -o wide || true
-  kubectl events --all-namespaces | grep -v MissingClusterDNS | tail -n 30 || true
+  kubectl events --all-namespaces | tail -n 30 || true
   kubectl -n kube-system logs daemonset/qrmd --tail=100 || true
 }

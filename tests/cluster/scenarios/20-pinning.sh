@@ -29,3 +29,4 @@ expect "$started" identity pinned shared
 step "Shared pods return when it is gone"
 delete pinned
 await "0-15 0-1" place shared
+await ready qrmd_page /readyz
