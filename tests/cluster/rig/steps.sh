@@ -19,9 +19,11 @@ qrmd_ready() {
 qrmd_pod() { kubectl -n kube-system get pod -l app.kubernetes.io/name=qrmd -o "jsonpath={.items[*]$1}"; }
 qrmd_page() { on_node "wget -qO- http://$(qrmd_pod .status.podIP):9464$1"; }
 
+# A pod with no network or token of its own starts sooner.
 manifest() {
   local sample=${1%-[0-9]}
-  sed "s|image: busybox$|image: localhost/busybox:e2e|; s|ame: $sample$|ame: $1|" \
+  sed -e "s|image: busybox$|image: localhost/busybox:e2e|; s|ame: $sample$|ame: $1|" \
+    -e 's|^  containers:$|  hostNetwork: true\n  automountServiceAccountToken: false\n&|' \
     "$top/deploy/samples/$sample.yaml"
 }
 submit() { kubectl apply --validate=false -f - >/dev/null; }

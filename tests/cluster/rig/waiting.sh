@@ -46,9 +46,9 @@ start_vital() {
 }
 
 end_programs() {
-  jobs -p | xargs -r kill -KILL 2>/dev/null || true
-  wait 2>/dev/null
-}
+  jobs -p | xargs -r kill -KILL || true
+  wait
+} 2>/dev/null
 
 print_logs() {
   tail -n 30 "$logs"/*.log | cut -c-400

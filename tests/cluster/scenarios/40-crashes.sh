@@ -10,9 +10,19 @@ all_is_well() {
   running "$1"
   await "$rest" cpus "$1"
   await ready qrmd_page /readyz
-  expect "$rest" cpus shared
+  await "$rest" cpus shared
+  await "$pin" place pinned
+}
+
+# crash SERVICE POD kills the service, schedules the pod, and starts the service again.
+crash() {
+  step "$1 is killed, and a pod is scheduled"
+  on_node "systemctl kill --kill-whom=main --signal=KILL $1"
+  await failed on_node "systemctl show --value --property=ActiveState $1"
+  create "$2"
+  await localhost field "$2" .spec.nodeName
   expect "$pin" place pinned
-  expect "$started" identity pinned shared
+  on_node "systemctl start $1"
 }
 
 step "qrmd is killed, and a pod starts on all CPUs"
@@ -28,15 +38,13 @@ expect "$pin" place pinned
 kubectl label node localhost away- >/dev/null
 all_is_well shared-1
 
-number=1
-for victim in containerd kubelet; do
-  step "$victim is killed, and a pod is scheduled"
-  late=shared-$((++number))
-  on_node "systemctl kill --kill-whom=main --signal=KILL $victim"
-  await failed on_node "systemctl show --value --property=ActiveState $victim"
-  create "$late"
-  await localhost field "$late" .spec.nodeName
-  expect "$pin" place pinned
-  on_node "systemctl start $victim"
-  all_is_well "$late"
-done
+crash kubelet shared-2
+all_is_well shared-2
+expect "$started" identity pinned shared
+
+# An emulated containerd 1.7 may take a live sandbox for a leaked one, and the kubelet then starts
+# that pod again. So this waits for a sandbox and a container in each of the six.
+crash containerd shared-3
+running shared-3
+await 12 on_node 'ctr -n k8s.io tasks list | grep -c RUNNING'
+all_is_well shared-3
