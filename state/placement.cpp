@@ -1,6 +1,7 @@
 #include "state/placement.h"
 
 #include "state/claimants.h"
+#include "state/core_use.h"
 
 namespace qrmd {
 namespace {
@@ -21,9 +22,7 @@ void confine(const Topology& topology, CpuSet& cpus, const NodeSet& nodes) {
 }
 
 CpuSet dedicated_cpus(const Topology& topology, const Rules& rules, const CpuGrant& grant) {
-  const bool one_thread =
-      rules.core_use == CoreUse::spread_preferred || rules.core_use == CoreUse::spread_only;
-  if (rules.l3_domains == 0 || !one_thread) return grant.cpus;
+  if (rules.l3_domains == 0 || !spreads(rules.core_use)) return grant.cpus;
   // The siblings stay owned, and idle.
   CpuSet first_threads;
   for (const CpuId cpu : grant.cpus) first_threads.insert(topology.siblings(cpu).front());

@@ -9,10 +9,6 @@
 namespace qrmd {
 namespace {
 
-bool spreads(CoreUse use) {
-  return use == CoreUse::spread_preferred || use == CoreUse::spread_only;
-}
-
 // The node with CPUs of the pool that is next in line for one that holds these.
 NumaId nearest_node(const Topology& topology, const CpuSet& held, const CpuSet& pool) {
   const NodeSet home = topology.nodes_of(held);

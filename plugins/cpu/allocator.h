@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "state/intent.h"
+#include "state/core_use.h"
 #include "state/tally.h"
 
 // The one allocator. Admission, resize and the pools differ only in the demand that they bring.
@@ -19,10 +19,6 @@ struct Demand {
   CoreUse core_use = CoreUse::packed;
   const CpuCounter* owners = nullptr;  // Where candidates have owners, the least used go first.
 };
-
-constexpr bool insists(CoreUse use) {
-  return use == CoreUse::whole_only || use == CoreUse::spread_only;
-}
 
 struct Pick {
   CpuSet cpus;
