@@ -4,10 +4,10 @@
 
 #include "plugins/binding.h"
 #include "plugins/candidacy.h"
-#include "plugins/cpu/allocator.h"
 #include "plugins/dra.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
+#include "state/core_use.h"
 
 namespace qrmd {
 namespace {
@@ -49,7 +49,10 @@ class Arrival {
   // Whether its rules give it just what a container without any gets.
   bool ordinary() const { return owner_.empty() ? pod_.rules() == plain(pod_.rules()) : floats(); }
   bool may_wait() const { return !demands_its_place(pod_.rules()); }
-  bool predates() const { return was_ == Standing::predating; }
+  // One that comes marked as waiting has restarted since the ledger noted it.
+  bool predates() const {
+    return was_ == Standing::predating && intent_.container.standing != Standing::waiting;
+  }
   // A pod that owns its grants whole can move only as one.
   bool held_back() const { return owner_.empty() && has(pod_, Standing::predating); }
   bool holds_grant() const { return pod_.cpu_grant(owner_) != nullptr; }
@@ -106,6 +109,11 @@ class Arrival {
     Pod pod = pod_;
     drop_grants(pod, owner_);
     if (owner_.empty()) pod.intent.rules = plain(pod.rules());
+    // Waiting must not make a reclaimed pod a protected one.
+    if (pod_.rules().qos == QosClass::reclaimed && standing == Standing::waiting &&
+        !has(pod_, Standing::predating)) {
+      pod.intent.rules.qos = QosClass::reclaimed;
+    }
     for (Container& container : pod.containers) {
       const bool moves_with_it =
           owner_.empty() && container.standing == Standing::placed && container.claims.empty();
@@ -140,11 +148,13 @@ class Arrival {
     owner_ = pod_.owner_for(name());
 
     // Those that had ended when it first came count as init containers, whose CPUs and memory it
-    // may take over.
+    // may take over. A debugging container asks for nothing, and may join one that still runs.
+    const bool follows_init = asked.role != Role::restartable_init &&
+                              asked.requests.cpu.value_or(MilliCpu{}) > MilliCpu{};
     for (Container& other : pod_.containers) {
       if (other.name == name()) continue;
       const bool named = !was_ && std::ranges::count(ended, other.name) > 0;
-      if (named || (other.role == Role::init && asked.role != Role::restartable_init)) {
+      if (named || (other.role == Role::init && follows_init)) {
         other.role = Role::init;
         ended_.push_back(other.name);
       }

@@ -160,8 +160,11 @@ void Clerk::list(RuntimePod& pod, const Snapshot& ledger, Adopt& request) const 
       tell_shared(pod.sandbox.pod, name, pod.sandbox.fault->message);
     }
     const Pin found = member.improvised ? Pin{} : member.pin;
-    request.containers.push_back(
-        {intent_of(pod, member, spec.get(), known), found.cpus, found.mems});
+    Intent intent = intent_of(pod, member, spec.get(), known);
+    if (member.created > ledger.tenure->since.value_or(Time::max())) {
+      intent.container.standing = Standing::waiting;
+    }
+    request.containers.push_back({std::move(intent), found.cpus, found.mems});
   }
 }
 

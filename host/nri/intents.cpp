@@ -26,10 +26,33 @@ Requests merged_requests(const Sandbox& sandbox, const Instance& container,
   return requests;
 }
 
+bool requests_cpu(const Container* stated) {
+  return stated != nullptr && stated->requests.cpu.value_or(MilliCpu{}) > MilliCpu{};
+}
+
+// Whether it has the CPU of its whole pod, although there is not that much left for it. A sandbox's
+// total knows of no resize, so a Guaranteed container with any other amount is believed.
+bool overdraws(const RuntimePod& pod, const Instance& container) {
+  const std::optional<MilliCpu>& total = pod.sandbox.total.cpu;
+  if (!total || container.cpu < *total) return false;
+  if (container.cpu > *total) return !pod.sandbox.guaranteed;
+  return std::ranges::any_of(pod.members, [&](const auto& entry) {
+    const auto& [name, other] = entry;
+    return name != container.name && !other.stopped && other.cpu > MilliCpu{};
+  });
+}
+
+Requests requests_without_cpu(const Instance& container, const Requests& stated) {
+  Requests requests{MilliCpu{}, container.huge_pages};
+  requests.memory[ordinary_pages] = ordinary(stated.memory);
+  return requests;
+}
+
 Requests total_of(const RuntimePod& pod, const Instance& asking, const WatchedPod& spec) {
   std::vector<Container> containers = spec.containers;
   for (Container& container : containers) {
     const auto member = pod.members.find(container.name);
+    if (!requests_cpu(&container)) continue;
     if (container.name == asking.name) {
       container.requests = merged_requests(pod.sandbox, asking, container.requests);
     } else if (member != pod.members.end()) {
@@ -60,18 +83,30 @@ Intent intent_of(const RuntimePod& pod, const Instance& container, const Watched
   const Container* stated = container_in(spec, container.name);
   if (stated == nullptr && known != nullptr) stated = known->container(container.name);
   const Container base = stated == nullptr ? guess(pod, container) : *stated;
+  // Where a pod has resources of its own, the kubelet gives each container that requests none the
+  // shares and limits of the whole pod.
+  const bool shows_pods_amounts = spec != nullptr
+                                      ? !requests_cpu(container_in(spec, container.name))
+                                      : !requests_cpu(stated) && overdraws(pod, container);
 
-  Intent intent{.pod = pod.sandbox.pod,
-                .container = {.name = base.name,
-                              .role = base.role,
-                              .index = base.index,
-                              .requests = merged_requests(pod.sandbox, container, base.requests),
-                              .claims = container.claims}};
+  Intent intent{
+      .pod = pod.sandbox.pod,
+      .container = {.name = base.name,
+                    .role = base.role,
+                    .index = base.index,
+                    .requests = shows_pods_amounts
+                                    ? requests_without_cpu(container, base.requests)
+                                    : merged_requests(pod.sandbox, container, base.requests),
+                    .claims = container.claims}};
   // Lent capacity cannot pay for CPUs of one's own. The sandbox's total knows of no resize.
   const bool dedicated = intent.pod.rules.qos == QosClass::dedicated;
   if (spec != nullptr && (!dedicated || spec->lent == LentAmounts{})) {
     intent.pod.total = larger_of(intent.pod.total, total_of(pod, container, *spec));
   } else if (known == nullptr) {
+    intent.pod.total = larger_of(intent.pod.total, pod.sandbox.total);
+  }
+  // The spec's containers do not add up to a request that only the pod makes.
+  if (spec != nullptr && shows_pods_amounts && intent.pod.total.cpu == MilliCpu{}) {
     intent.pod.total = larger_of(intent.pod.total, pod.sandbox.total);
   }
   if (spec != nullptr) intent.pod.traits.priority = spec->priority;

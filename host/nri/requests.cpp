@@ -61,7 +61,7 @@ Pages huge_pages_of(const wire::Resources& resources) {
 }
 
 // CDI has given the container a variable for each claim. Anyone can set one, so only the name
-// counts.
+// counts. A Service named qrmd-claim gives each pod of its namespace variables that name no UID.
 std::vector<ClaimUid> claims_of(const wire::Container& container) {
   constexpr std::string_view prefix = "QRMD_CLAIM_";
   std::vector<ClaimUid> claims;
@@ -69,11 +69,19 @@ std::vector<ClaimUid> claims_of(const wire::Container& container) {
     if (!variable.starts_with(prefix) || claims.size() == most_claims) continue;
     std::string uid = variable.substr(0, variable.find('=')).substr(prefix.size());
     std::ranges::replace(uid, '_', '-');
-    if (parse_plain_name(uid, longest_name)) claims.push_back({std::move(uid)});
+    const bool hexadecimal = uid.find_first_not_of("0123456789abcdef-") == std::string::npos;
+    if (is_name(uid) && hexadecimal) claims.push_back({std::move(uid)});
   }
   std::ranges::sort(claims);
   claims.erase(std::ranges::unique(claims).begin(), claims.end());
   return claims;
+}
+
+// Any tenant can wear the label.
+bool is_qrmd(const PodDescription& pod, const Settings& settings) {
+  const auto program = pod.labels.find("app.kubernetes.io/name");
+  return program != pod.labels.end() && program->second == "qrmd" &&
+         std::ranges::count(settings.system_namespaces, pod.name_space) > 0;
 }
 
 }  // namespace
@@ -96,11 +104,10 @@ Sandbox read_sandbox(const wire::Sandbox& sandbox, const Machine& machine,
                                    .annotations = to_map(sandbox.annotations()),
                                    .qos = qos_of(sandbox.os().cgroup_parent())};
   history.describe(description);
-  const auto program = description.labels.find("app.kubernetes.io/name");
   Sandbox read{.id = sandbox.id(),
                .pod = {description.uid, description.name_space, description.name},
                .guaranteed = description.qos == KubernetesQos::guaranteed,
-               .is_qrmd = program != description.labels.end() && program->second == "qrmd",
+               .is_qrmd = is_qrmd(description, machine.settings),
                .has_process = sandbox.pid() != 0};
   if (auto intent = read_intent(description, machine)) {
     read.pod = std::move(*intent);
@@ -123,6 +130,7 @@ Instance read_instance(const wire::Container& container) {
   const wire::Resources& resources = container.os().resources();
   Instance instance{.id = container.id(),
                     .name = container.name(),
+                    .created = Time{std::chrono::seconds{container.created_at() / std::nano::den}},
                     .claims = claims_of(container),
                     .huge_pages = huge_pages_of(resources),
                     .pin = {CpuSet::parse(resources.cpu().cpus()).value_or(CpuSet{}),

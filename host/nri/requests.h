@@ -37,6 +37,7 @@ struct Pin {
 struct Instance {
   std::string id;
   std::string name;
+  Time created;  // The epoch, where the runtime does not say.
   std::vector<ClaimUid> claims;
   MilliCpu cpu;
   Bytes memory_limit;

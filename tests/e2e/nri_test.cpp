@@ -153,6 +153,30 @@ TEST_F(Nri, ThePoolIsShrunkAgainThoughTheRuntimeNeverHeardOfItsRegrowth) {
   EXPECT_EQ(runtime.take_update_count(), 1);
 }
 
+// Older runtimes deadlock when a plugin's call meets one of their own.
+TEST_F(Nri, UpdatesWaitForAReplyAndAreNeverPushed) {
+  start();
+  const auto shared = run(web, 0.5);
+  run(db, 2);
+  EXPECT_BECOMES(standing("placed"), 2);
+  runtime.end(db);
+  EXPECT_BECOMES(standing("placed"), 1);
+  EXPECT_EQ(runtime.cpus(shared), "2-7,10-15");
+  EXPECT_EQ(told(shared), all_shared);
+}
+
+TEST_F(Nri, ContainersThatEachShowThePodsResourcesGetNoMoreThanItRequests) {
+  start();
+  const NriPod pod = NriPod{"pod-level"}.totalling(4);
+  const auto shared = run(web, 1);
+  run(pod, 4, "first");
+  const auto second = run(pod, 4, "second");
+  run(pod, 4, "third");
+  runtime.stop(second);
+  EXPECT_EQ(width(run(pod, 4, "second")), 10);
+  EXPECT_EQ(width(shared), 10);
+}
+
 TEST_F(Nri, TheClassIsReadFromTheCgroupParentOfEitherDriver) {
   start();
   int count = 0;
@@ -235,6 +259,20 @@ TEST_F(Nri, InstallingMovesNothingThatRuns) {
   runtime.stop(unpinned);
   EXPECT_EQ(width(run(db, 2)), 2);
   EXPECT_EQ(width(shared), 14);
+}
+
+TEST_F(Nri, APredatingContainerThatRestartsWhileItIsAwayIsPinnedOnItsReturn) {
+  runtime.date = std::chrono::system_clock::now();
+  const auto old = run(NriPod{"old"}, 2);
+  const auto first = run(db, 2);
+  start();
+  kill();
+  runtime.date += std::chrono::hours{1};
+  runtime.stop(first);
+  const auto second = run(db, 2);
+  start();
+  EXPECT_EQ(runtime.cpus(second), "1,9");
+  EXPECT_EQ(runtime.cpus(old), "2-7,10-15");
 }
 
 TEST_F(Nri, APinFromBeforeIsKeptAndTheRestLeaveIt) {
@@ -328,8 +366,11 @@ TEST_F(Nri, AnExplicitRequirementIsRefusedUnlessItIsQrmdsOwn) {
   EXPECT_THAT(refusal(l3("stingy"), 2), HasSubstr("request cpu: 4"));
   EXPECT_THAT(refusal(NriPod{"typo"}.annotated("qrmd.io/l3-domain", "1"), 4),
               HasSubstr("the nearest is"));
-  EXPECT_EQ(runtime.cpus(run(l3("self").labelled("app.kubernetes.io/name", "qrmd"), 2)),
-            all_shared);
+  NriPod self = l3("self").labelled("app.kubernetes.io/name", "qrmd");
+  EXPECT_THAT(refusal(self, 2), HasSubstr("request cpu: 4"));
+  runtime.end(self);
+  self.sandbox.set_name_space("kube-system");
+  EXPECT_EQ(runtime.cpus(run(self, 2)), all_shared);
 
   const NriPod pair = l3("pair").totalling(4);
   const auto sidecar = run(pair, 0.5, "proxy");
@@ -389,6 +430,13 @@ TEST_F(Nri, AContainerRunsOnAllItsPreparedClaimsAndIsToldSo) {
   const std::vector<std::string> env{"QRMD_CLAIM_1f_3c=0-15", "QRMD_CLAIM_77=", "QRMD_CPUS=4,12"};
   EXPECT_EQ(runtime.cpus(must(runtime.create(db, 4, "main", gib(1), env))), "2,4,10,12");
   EXPECT_EQ(runtime.added_env, (StringMap{{"QRMD_CPUS", "2,4,10,12"}, {"QRMD_L3_DOMAINS", "2,4"}}));
+}
+
+TEST_F(Nri, AServicesVariablesNameNoClaim) {
+  start();
+  const std::vector<std::string> env{"QRMD_CLAIM_PORT=tcp://10.0.0.7:80",
+                                     "QRMD_CLAIM_77_SERVICE_HOST=10.0.0.7"};
+  EXPECT_EQ(runtime.cpus(must(runtime.create(db, 2, "main", gib(1), env))), "1,9");
 }
 
 TEST_F(Nri, ADryRunDecidesButTouchesAndRefusesNothing) {

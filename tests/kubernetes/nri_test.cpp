@@ -47,5 +47,24 @@ TEST_F(OverNri, AContainerThatStartsSharedGetsAnEvent) {
   EXPECT_THAT(event(pod, "RunsShared"), testing::HasSubstr("it asks for 15 dedicated CPUs"));
 }
 
+TEST_F(OverNri, ContainersThatRequestNothingDoNotWinTheirPodsResourcesEach) {
+  Json object = {{"metadata", {{"name", "db"}}}};
+  object["spec"]["nodeName"] = name;
+  object["spec"]["resources"]["limits"] = {{"cpu", "2"}, {"memory", "1Gi"}};
+  for (const auto* container : {"first", "second"}) {
+    object["spec"]["containers"].push_back({{"name", container}, {"image", "none"}});
+  }
+  TestPod described = local(TestPod{"db", "shared", 2});
+  described.description.annotations.clear();
+  described.description.uid = {api().send(Verb::create, pods(), object)["metadata"]["uid"]};
+  const NriPod pod = sandbox_of(described, "").totalling(2);
+  const auto first = must(runtime.create(pod, 2, "first"));
+  const auto second = must(runtime.create(pod, 2, "second"));
+  EXPECT_TRUE(eventually([&] {
+    runtime.stop(runtime.plant(NriPod{"passer-by"}, 0));
+    return runtime.cpus(first) == "1-7,9-15" && runtime.cpus(second) == "1-7,9-15";
+  }));
+}
+
 }  // namespace
 }  // namespace qrmd

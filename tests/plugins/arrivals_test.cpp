@@ -74,6 +74,12 @@ TEST_F(Arrivals, TheAppTakesOverFromItsInitContainerAndNotFromItsSidecar) {
   EXPECT_EQ(node.find("db").cpus().size(), 4);
 }
 
+TEST_F(Arrivals, ADebuggingContainerLeavesARunningInitContainerItsCpus) {
+  EXPECT_EQ(place("db", guaranteed(), container("setup", 2, gib(1), Role::init)), "1,9");
+  EXPECT_EQ(place("db", guaranteed(), container("debugger", 0, {}, Role::sidecar)), "2-7,10-15");
+  EXPECT_EQ(node.cpus("db", "setup"), "1,9");
+}
+
 TEST_F(Arrivals, InPodScopeTheFirstContainerGoesWhereAllWillFit) {
   Rules rules = with(guaranteed(), &Rules::topology_scope, TopologyScope::pod);
   rules.topology_policy = TopologyPolicy::single_numa_node;
@@ -134,6 +140,17 @@ TEST_F(Arrivals, ARunningContainerWhoseDemandCannotBeMetWaitsAndIsTriedAgain) {
   node.remove("2,4,6");
   node.apply(adopt);
   EXPECT_EQ(node.cpus("db"), "2-3,10-11");
+}
+
+TEST_F(Arrivals, ABoundReclaimedPodStaysReclaimedWhileItWaits) {
+  Place refused{intent("job", bound_reclaimed(), container("main", 1))};
+  refused.intent.container.standing = Standing::waiting;
+  EXPECT_EQ(node.apply(refused), "ok");
+  EXPECT_EQ(standing("job"), Standing::waiting);
+  EXPECT_EQ(node.find("job").rules(), reclaimed());
+  EXPECT_EQ(node.snapshot.tally().shared_cpu.owners, 0);
+  node.apply(Adopt{{found("job", bound_reclaimed(), 1)}});
+  EXPECT_EQ(node.find("job").nodes().size(), 1);
 }
 
 }  // namespace

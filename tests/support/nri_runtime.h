@@ -70,6 +70,7 @@ class NriRuntime {
   std::chrono::milliseconds timeout = std::chrono::minutes{1};
   bool split_synchronize = false;  // Into one part for each container, and then one for each pod.
   bool per_event_methods = false;  // As from NRI 0.12.
+  std::chrono::sys_time<std::chrono::nanoseconds> date;  // Of the containers that it creates.
 
   explicit NriRuntime(std::filesystem::path socket) : path_(std::move(socket)) { listen(); }
   NriRuntime(const NriRuntime&) = delete;
@@ -172,6 +173,9 @@ class NriRuntime {
     const auto frame =
         plugin_ && plugin_->call(nri::Lane::plugin, std::move(call)) ? next_frame() : std::nullopt;
     round_trip = Clock::now() - start;
+    if (frame && frame->kind == nri::Frame::Kind::call) {
+      throw std::runtime_error("the plugin spoke unasked");
+    }
     if (frame) return nri::read_answer(*frame);
     plugin_.reset();
     return {};
@@ -185,14 +189,15 @@ class NriRuntime {
   StringMap added_env;           // By all adjustments so far.
 
  private:
-  static Subject describe(const NriPod& pod, const std::string& id, const std::string& name,
-                          double cpus, Bytes memory) {
+  Subject describe(const NriPod& pod, const std::string& id, const std::string& name, double cpus,
+                   Bytes memory) const {
     Subject subject;
     *subject.mutable_pod() = pod.sandbox;
     auto& container = *subject.mutable_container();
     container.set_id(id);
     container.set_sandbox_id(pod.sandbox.id());
     container.set_name(name);
+    container.set_created_at(date.time_since_epoch().count());
     const std::string& parent = pod.sandbox.os().cgroup_parent();
     const bool guaranteed = !parent.contains("burstable") && !parent.contains("besteffort");
     *container.mutable_os()->mutable_resources() = nri_resources(cpus, memory, guaranteed);
