@@ -52,8 +52,8 @@ class OpenDoor final : public Door, private Observer {
                        .endpoint = absolute(config.kubelet_dir / "plugins" / driver / "dra.sock")};
     for (const auto* version : versions)
       plugin.versions.push_back(fmt::format("{}.DRAPlugin", version));
-    auto service =
-        rpc::Server::start(plugin.endpoint, plugin_service(dispatcher_, reader, cdi_dir_));
+    auto service = rpc::Server::start(
+        plugin.endpoint, plugin_service(dispatcher_, reader, cdi_dir_, config.kubelet_dir));
     if (!service) return failure(service);
     service_ = std::move(*service);
     auto registration = qrm::serve_plugin(plugin, {}, readiness);

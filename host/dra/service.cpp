@@ -6,6 +6,7 @@
 
 #include "host/dra/cdi.h"
 #include "host/dra/plugin.pb.h"
+#include "host/kubelet_state.h"
 #include "state/parsing.h"
 
 namespace qrmd::dra {
@@ -53,8 +54,12 @@ Parsed<void> check_names(const ResourceClaim& claim) {
 
 class Service : public std::enable_shared_from_this<Service> {
  public:
-  Service(Dispatcher& dispatcher, ClaimReader reader, std::filesystem::path cdi_dir)
-      : dispatcher_(dispatcher), reader_(std::move(reader)), cdi_dir_(std::move(cdi_dir)) {}
+  Service(Dispatcher& dispatcher, ClaimReader reader, std::filesystem::path cdi_dir,
+          std::filesystem::path kubelet_dir)
+      : dispatcher_(dispatcher),
+        reader_(std::move(reader)),
+        cdi_dir_(std::move(cdi_dir)),
+        kubelet_dir_(std::move(kubelet_dir)) {}
 
   template <class Answer>
   using Give = std::function<void(Answer)>;
@@ -62,6 +67,11 @@ class Service : public std::enable_shared_from_this<Service> {
   void prepare(const ResourceClaim& named, const Give<wire::Prepared>& give) {
     if (const auto sound = check_names(named); !sound) {
       give(failed<wire::Prepared>(sound.error()));
+      return;
+    }
+    // Its container would be told of CPUs that it is never put on.
+    if (const auto why = rivalry_in(kubelet_dir_)) {
+      give(failed<wire::Prepared>(*why));
       return;
     }
     reader_.read(named, std::bind_front(&Service::submit, shared_from_this(), named.uid, give));
@@ -111,6 +121,7 @@ class Service : public std::enable_shared_from_this<Service> {
   Dispatcher& dispatcher_;
   ClaimReader reader_;
   std::filesystem::path cdi_dir_;
+  std::filesystem::path kubelet_dir_;
 };
 
 template <class Reply, class Serve>
@@ -136,8 +147,9 @@ std::string method_name(std::string_view version, std::string_view method) {
 }
 
 rpc::Methods plugin_service(Dispatcher& dispatcher, const ClaimReader& reader,
-                            const std::filesystem::path& cdi_dir) {
-  const auto service = std::make_shared<Service>(dispatcher, reader, cdi_dir);
+                            const std::filesystem::path& cdi_dir,
+                            const std::filesystem::path& kubelet_dir) {
+  const auto service = std::make_shared<Service>(dispatcher, reader, cdi_dir, kubelet_dir);
   rpc::Methods methods;
   for (const auto* version : versions) {
     methods[method_name(version, "NodePrepareResources")] =

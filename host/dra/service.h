@@ -15,8 +15,10 @@ constexpr int most_claims = 1024;
 
 std::string method_name(std::string_view version, std::string_view method);
 
-// NodePrepareResources and NodeUnprepareResources. Each claim gets its own answer.
+// NodePrepareResources and NodeUnprepareResources. Each claim gets its own answer. None is prepared
+// while the kubelet in `kubelet_dir` pins containers itself.
 rpc::Methods plugin_service(Dispatcher& dispatcher, const ClaimReader& reader,
-                            const std::filesystem::path& cdi_dir);
+                            const std::filesystem::path& cdi_dir,
+                            const std::filesystem::path& kubelet_dir);
 
 }  // namespace qrmd::dra

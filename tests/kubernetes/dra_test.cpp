@@ -81,10 +81,11 @@ class Dra : public ClusterTest {
     return {{"deviceClassName", "cpu.qrmd.io"}, {"capacity", {{"requests", {{"cpu", count}}}}}};
   }
 
-  // Makes a claim and a pod that uses it, both of this name.
+  // Makes a claim and a pod that uses it, both of this name. An array lists alternatives.
   void ask(const std::string& claim, const Json& request) {
     Json object = {{"metadata", {{"name", claim}}}};
-    object["spec"]["devices"]["requests"][0] = {{"name", "cpus"}, {"exactly", request}};
+    object["spec"]["devices"]["requests"][0] = {
+        {"name", "cpus"}, {request.is_array() ? "firstAvailable" : "exactly", request}};
     uids[claim] = api().send(Verb::create, claims(), object)["metadata"]["uid"];
     add_pod(claim, claim);
   }
@@ -259,6 +260,12 @@ TEST_F(Dra, PreparedClaimsOutliveAKillAndTheirDomain) {
   EXPECT_EQ(unprepare("second"), "");
 }
 
+TEST_F(Dra, NoClaimIsPreparedBesideAKubeletThatPinsContainersItself) {
+  allocate("one", cpus(1), "l3-8", "1");
+  put_file(daemon.folder() / "kubelet/cpu_manager_state", R"({"policyName": "static"})");
+  EXPECT_THAT(prepare("one"), HasSubstr("cpuManagerPolicy to none"));
+}
+
 TEST_F(Dra, AClaimThatIsNeverUnpreparedDoesNotLeak) {
   allocate("kept", cpus(1), "l3-8", "1");
   allocate("lost", whole(), "l3-12", "4");
@@ -318,6 +325,26 @@ TEST_F(Dra, TheSchedulerKeepsWholeDomainsAndCpusApart) {
   release("whole");
   ASSERT_TRUE(eventually([&] { return device_of("next") == taken; }));
   EXPECT_EQ(prepare("next"), whole_cpus);
+}
+
+TEST_F(Dra, RequestsAreRoundedUpToCoresAndAnAlternativeAnswersToItsRequestsName) {
+  more_settings["cpu"]["policyOptions"] = "full-pcpus-only";
+  flags["--reserved-cpus"] = "8";
+  restart_with_settings();
+  ASSERT_TRUE(publishes("l3-8=2 l3-12=4"));
+  const auto scheduler = api().start_scheduler();
+  EXPECT_EQ(schedule("three", cpus(3)), "l3-12");
+  EXPECT_EQ(prepare("three"), "12-15");
+
+  Json alternatives = Json::array({whole(), cpus(1)});
+  alternatives[0]["name"] = "all";
+  alternatives[1]["name"] = "some";
+  EXPECT_EQ(schedule("either", alternatives), "l3-8");
+  EXPECT_EQ(prepare("either"), "10-11");
+  const auto reply = call<dra::wire::PrepareReply>("NodePrepareResources", {"either"});
+  const auto& devices = reply.claims().at(uids["either"]).devices();
+  ASSERT_EQ(devices.size(), 1);
+  EXPECT_THAT(devices[0].request_names(), ElementsAre("cpus"));
 }
 
 // A kubelet prepares a claim only for the first pod that uses it.
