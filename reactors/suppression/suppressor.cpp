@@ -8,6 +8,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "reactors/suppression/visits.h"
+
 namespace qrmd {
 namespace {
 
@@ -38,20 +40,6 @@ prometheus::Counter& preemption_counter(prometheus::Registry& registry) {
 void hurry_this_thread() {
   const sched_param lowest_real_time{1};
   if (sched_setscheduler(0, SCHED_FIFO, &lowest_real_time) != 0) setpriority(PRIO_PROCESS, 0, -20);
-}
-
-// Runs on each CPU for a moment, and returns how many the thread's cpuset let it reach.
-std::size_t visit(const CpuSet& cpus) {
-  cpu_set_t usual{};
-  if (sched_getaffinity(0, sizeof usual, &usual) != 0) return 0;
-  std::size_t reached = 0;
-  for (const CpuId cpu : cpus) {
-    cpu_set_t only{};
-    CPU_SET(format_as(cpu), &only);
-    if (sched_setaffinity(0, sizeof only, &only) == 0) ++reached;
-  }
-  sched_setaffinity(0, sizeof usual, &usual);
-  return reached;
 }
 
 std::string name_of(const Snapshot& snapshot, const PodUid& uid) {
@@ -131,7 +119,7 @@ void Suppressor::preempt(const Findings& findings) {
   CpuSet cpus = findings.blocked;
   for (const Pressure& pressure : findings.pressures) cpus |= pressure.contested;
   if (cpus.empty() || dry_run_) return;
-  preemptions_.Increment(static_cast<double>(visit(cpus)));
+  preemptions_.Increment(static_cast<double>(visit_cpus(cpus)));
 }
 
 void Suppressor::watch_pods(const Snapshot& snapshot) {

@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <random>
+#include <thread>
 
 #include "reactors/suppression/controller.h"
+#include "reactors/suppression/visits.h"
 #include "tests/support/test_node.h"
 
 namespace qrmd {
@@ -173,6 +176,23 @@ TEST_F(Suppressing, WhateverHappensNoPodStarvesAndAllIsGivenBack) {
   wait(600s);
   EXPECT_EQ(held(), "");
   EXPECT_EQ(controller.next_step(), std::nullopt);
+}
+
+TEST(Visits, SkipACpuOutOfReachAndLeaveTheThreadAllThatItsProcessHasNow) {
+  cpu_set_t of_process{};
+  if (sched_getaffinity(0, sizeof of_process, &of_process) != 0 || CPU_COUNT(&of_process) < 2) {
+    GTEST_SKIP() << "this needs 2 to 1,024 CPUs";
+  }
+  cpu_set_t afterwards{};
+  std::thread{[&] {
+    // As a visit left it while the cpuset had only this CPU.
+    const auto here = static_cast<CpuId>(sched_getcpu());
+    CPU_SET(format_as(here), &afterwards);
+    ASSERT_EQ(sched_setaffinity(0, sizeof afterwards, &afterwards), 0);
+    EXPECT_EQ(visit_cpus({here, CpuId{4095}}), 1);
+    sched_getaffinity(0, sizeof afterwards, &afterwards);
+  }}.join();
+  EXPECT_TRUE(CPU_EQUAL(&afterwards, &of_process));
 }
 
 }  // namespace
