@@ -5,8 +5,8 @@
 
 #include <fstream>
 
+#include "tests/support/cgroup_trees.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {
@@ -59,6 +59,43 @@ TEST(Topology, FromXmlHasHugePagesOfflineCpusAndNoL3) {
   EXPECT_EQ(topology.whole_cores(cpu_list("1-2")), cpu_list("2"));
   EXPECT_TRUE(topology.l3s().empty());
   EXPECT_EQ(topology.cache(CpuId{1}), cpu_list("0-2"));
+}
+
+// Two sockets that number their cores alike, whose caches have no id, on nodes 0 and 8 of 16.
+TEST(Topology, FromSysfsGoesByCpuListsAndOnlineNodes) {
+  const ScratchFolder root;
+  const auto put = [&](const std::string& file, const auto& text) {
+    put_file(root.path() / "sys/devices/system" / file, fmt::format("{}\n", text));
+  };
+  put("cpu/online", "0-3");
+  for (int cpu = 0; cpu < 4; ++cpu) {
+    const auto* socket = cpu < 2 ? "3" : "c";
+    const auto folder = fmt::format("cpu/cpu{}/", cpu);
+    put(folder + "topology/core_id", cpu % 2);
+    put(folder + "topology/core_cpus", 1 << cpu);
+    put(folder + "topology/physical_package_id", cpu / 2);
+    put(folder + "topology/package_cpus", socket);
+    put(folder + "cache/index3/level", 3);
+    put(folder + "cache/index3/type", "Unified");
+    put(folder + "cache/index3/shared_cpu_map", socket);
+  }
+  put("node/possible", "0-15");
+  put("node/online", "0,8");
+  for (const int node : {0, 8}) {
+    const auto folder = fmt::format("node/node{}/", node);
+    put(folder + "cpumap", node == 0 ? "3" : "c");
+    put(folder + "distance", node == 0 ? "10 40" : "40 10");
+    put(folder + "meminfo", fmt::format("Node {} MemTotal: 1048576 kB", node));
+  }
+  setenv("HWLOC_FSROOT", root.path().c_str(), 1);
+  auto loaded = Topology::load("");
+  unsetenv("HWLOC_FSROOT");
+
+  const auto topology = must(std::move(loaded));
+  EXPECT_EQ(topology.node_ids(), node_list("0,8"));
+  EXPECT_EQ(topology.distance(NumaId{0}, NumaId{8}), 40);
+  EXPECT_THAT(topology.l3s(), ElementsAre(cpu_list("0-1"), cpu_list("2-3")));
+  EXPECT_THAT(topology.siblings(CpuId{2}), ElementsAre(CpuId{2}));
 }
 
 TEST(Topology, NamesWhatIsWrongWithItsSource) {
