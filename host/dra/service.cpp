@@ -12,6 +12,13 @@
 namespace qrmd::dra {
 namespace {
 
+// In one call. A kubelet sends those of one pod.
+constexpr int most_claims = 1024;
+
+std::string method_name(std::string_view version, std::string_view method) {
+  return fmt::format("/k8s.io.kubelet.pkg.apis.dra.{}.DRAPlugin/{}", version, method);
+}
+
 // Gathers the claims' answers from any thread, and replies with the last.
 template <class Reply>
 class Answers {
@@ -141,10 +148,6 @@ rpc::Handler for_each_claim(Serve serve) {
 }
 
 }  // namespace
-
-std::string method_name(std::string_view version, std::string_view method) {
-  return fmt::format("/k8s.io.kubelet.pkg.apis.dra.{}.DRAPlugin/{}", version, method);
-}
 
 rpc::Methods plugin_service(Dispatcher& dispatcher, const ClaimReader& reader,
                             const std::filesystem::path& cdi_dir,

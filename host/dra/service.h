@@ -10,11 +10,6 @@ namespace qrmd::dra {
 
 constexpr std::array versions{"v1", "v1beta1"};
 
-// In one call. A kubelet sends those of one pod.
-constexpr int most_claims = 1024;
-
-std::string method_name(std::string_view version, std::string_view method);
-
 // NodePrepareResources and NodeUnprepareResources. Each claim gets its own answer. None is prepared
 // while the kubelet in `kubelet_dir` pins containers itself.
 rpc::Methods plugin_service(Dispatcher& dispatcher, const ClaimReader& reader,

@@ -356,7 +356,7 @@ TEST_F(Dra, ASecondPodMayShareAClaimAndAStrangerMayNot) {
   const std::string first = must(start_container("first", {"first"}));
   EXPECT_EQ(runtime.cpus(first), domain);
   EXPECT_EQ(runtime.mems(first), "1");
-  EXPECT_EQ(runtime.quota(first), -1);
+  EXPECT_EQ(runtime.quota(first), 150'000);
 
   add_pod("second", "first");
   rpc::Outcome<std::string> second;
