@@ -87,9 +87,11 @@ TEST(Topology, FromSysfsGoesByCpuListsAndOnlineNodes) {
     put(folder + "distance", node == 0 ? "10 40" : "40 10");
     put(folder + "meminfo", fmt::format("Node {} MemTotal: 1048576 kB", node));
   }
+  // NOLINTBEGIN(concurrency-mt-unsafe): no thread is running.
   setenv("HWLOC_FSROOT", root.path().c_str(), 1);
   auto loaded = Topology::load("");
   unsetenv("HWLOC_FSROOT");
+  // NOLINTEND(concurrency-mt-unsafe)
 
   const auto topology = must(std::move(loaded));
   EXPECT_EQ(topology.node_ids(), node_list("0,8"));
