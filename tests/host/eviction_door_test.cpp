@@ -5,8 +5,8 @@
 #include "host/qrm/protocol.h"
 #include "host/qrm/registration.pb.h"
 #include "host/rpc/client.h"
+#include "host/scratch_folder.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd::eviction {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "host/scratch_folder.h"
 #include "tests/support/cgroup_trees.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <fstream>
 
+#include "host/scratch_folder.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {

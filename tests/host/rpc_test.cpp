@@ -6,9 +6,9 @@
 #include "host/qrm/plugin.pb.h"
 #include "host/rpc/client.h"
 #include "host/rpc/server.h"
+#include "host/scratch_folder.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd::rpc {
 namespace {

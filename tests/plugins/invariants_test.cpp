@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
+#include "host/scratch_folder.h"
 #include "state/ledger.h"
 #include "state/records.h"
 #include "tests/support/dice.h"
 #include "tests/support/invariants.h"
 #include "tests/support/rounds.h"
-#include "tests/support/scratch_folder.h"
 #include "tests/support/test_node.h"
 
 // Random requests on random machines, with every rule checked after each.

@@ -7,9 +7,9 @@
 #include <csignal>
 #include <fstream>
 
+#include "host/scratch_folder.h"
 #include "state/records.h"
 #include "tests/support/machines.h"
-#include "tests/support/scratch_folder.h"
 
 namespace qrmd {
 namespace {
