@@ -36,7 +36,7 @@ seccompProfile: {type: RuntimeDefault}
 {{/* The node's folders that the daemon sees at their own paths, and whether it may write to each. */}}
 {{- define "qrmd.folders" -}}
 {{- $kubelet := clean .Values.kubeletDir }}
-{{- $written := concat (list .Values.stateDir (print $kubelet "/plugins_registry")) (.Values.hostFolders | default list) }}
+{{- $written := concat (list (print $kubelet "/plugins_registry")) (.Values.hostFolders | default list) }}
 {{- if eq .Values.mode "nri" }}
 {{- $written = concat $written (list (dir .Values.nriSocket) .Values.cdiDir (print $kubelet "/plugins/cpu.qrmd.io")) }}
 {{- end }}

@@ -9,7 +9,7 @@ data:
     {{- end }}
     # These follow from the chart's own values, and `config` may not set them again.
     mode: {{ .Values.mode }}
-    stateDir: {{ quote .Values.stateDir }}
+    stateDir: /var/lib/qrmd
     http.address: "{{ .Values.http.host }}:{{ .Values.http.port }}"
     cgroup.root: /host/cgroup
     kubelet.dir: {{ clean .Values.kubeletDir | quote }}

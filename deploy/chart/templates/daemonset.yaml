@@ -59,6 +59,8 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/qrmd, readOnly: true}
+            # At the default path, where `qrmd status` looks.
+            - {name: state, mountPath: /var/lib/qrmd}
             - {name: cgroups, mountPath: /host/cgroup}
             {{- range $folder, $written := $folders }}
             - name: node-{{ sha256sum $folder | trunc 8 }}
@@ -71,6 +73,7 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name | quote }}}}
+        - {name: state, hostPath: {path: {{ quote .Values.stateDir }}, type: DirectoryOrCreate}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         {{- range $folder, $written := $folders }}
         - name: node-{{ sha256sum $folder | trunc 8 }}
