@@ -1,3 +1,0 @@
-#pragma once
-
-#include "host/scratch_folder.h"
