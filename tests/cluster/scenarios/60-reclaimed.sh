@@ -13,15 +13,15 @@ await "$lent $node" place reclaimed
 await 1 pod_file reclaimed cpu.idle
 
 step "It loses the CPU on which a protected pod waits for it"
-contested=$((node * 8 + 7))
+contested=$((node * 8 + 7)) # The highest, so a list that has it ends with it.
 start victim kubectl exec shared -- taskset -c "$contested" sh -c 'until [ -e /done ]; do :; done'
-expect "?*" timeout "$patience" kubectl exec reclaimed -- sh -c "
-  while read -r cpus </sys/fs/cgroup/cpuset.cpus.effective && [ \$cpus = $lent ]; do
-    taskset -pc $contested \$\$ >/dev/null
+expect "[0-9]*" timeout "$patience" kubectl exec reclaimed -- sh -c "
+  while read -r cpus </sys/fs/cgroup/cpuset.cpus.effective && [ \"\${cpus%$contested}\" != \$cpus ]; do
+    taskset -pc $contested \$\$ >/dev/null 2>&1
   done
-  echo \$cpus | grep -vw $contested"
+  echo \$cpus"
 inside shared touch /done
-expect '*qrmd_pressure_total{*offender_pod="reclaimed"*' qrmd_page /metrics
+await '*qrmd_pressure_total{*offender_pod="reclaimed"*' qrmd_page /metrics
 
 step "It gets that back when the harm ends"
 await "$lent $node" place reclaimed
