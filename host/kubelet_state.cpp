@@ -64,8 +64,8 @@ std::optional<std::string> rivalry(const KubeletState& kubelet) {
   if (!kubelet.pins_cpus() && !kubelet.pins_memory()) return std::nullopt;
   const bool cpus = kubelet.pins_cpus();
   return fmt::format(
-      "the kubelet's static {} policy writes cpusets too, so qrmd writes none; set its {}, delete "
-      "its {}_manager_state, and restart both",
+      "the kubelet's static {} policy writes cpusets too, so qrmd writes none; set its {}, move "
+      "its {}_manager_state to a folder for --migrate-from, and restart both",
       cpus ? "CPU" : "memory", cpus ? "cpuManagerPolicy to none" : "memoryManagerPolicy to None",
       cpus ? "cpu" : "memory");
 }

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "host/doctor/findings.h"
+#include "host/migration/migration.h"
 #include "host/output.h"
 #include "host/run.h"
 #include "host/status/terminal.h"
@@ -40,6 +41,13 @@ std::expected<Findings, std::string> examine(const ConfigSources& sources) {
        {doctor::examine_kernel(*config, **machine), doctor::examine_node(*config, **machine),
         doctor::examine_cluster(*config)}) {
     findings.insert(findings.end(), more.begin(), more.end());
+  }
+  if (const auto pods = rehearse_migration(*config, *machine); !pods) {
+    findings.push_back(
+        {"migration", Verdict::failed, pods.error(), "mend that, or drop --migrate-from"});
+  } else if (*pods) {
+    findings.push_back(
+        {"migration", Verdict::ok, status::counted(**pods, "pod") + " can be taken over"});
   }
   return findings;
 }

@@ -132,7 +132,7 @@ class Service : public std::enable_shared_from_this<Service> {
 };
 
 template <class Reply, class Serve>
-rpc::Handler for_each_claim(Serve serve) {
+rpc::Handler for_each_claim(const Serve& serve) {
   return rpc::taking<wire::Claims>([serve](const wire::Claims& request, const rpc::CallPtr& call) {
     if (request.claims_size() > most_claims) {
       call->finish({rpc::Code::resource_exhausted,

@@ -78,17 +78,33 @@ Parsed<Snapshot> propose(const fs::path& folder, const Snapshot& empty) {
       proposal.error().message));
 }
 
+// Without this mark, the checkpoint's pods would come back once the ledger had emptied.
+fs::path mark_in(const Config& config) { return config.state_dir / "migrated"; }
+
 }  // namespace
+
+Parsed<std::optional<std::size_t>> rehearse_migration(
+    const Config& config, const std::shared_ptr<const Machine>& machine) {
+  std::error_code ignored;
+  if (config.migrate_from.empty() || exists(mark_in(config), ignored)) return std::nullopt;
+  const auto proposal = propose(config.migrate_from, Snapshot{machine});
+  if (!proposal) return failure(proposal);
+  return proposal->pods().size();
+}
 
 Result<> migrate(const Config& config, const std::shared_ptr<const Machine>& machine) {
   if (config.migrate_from.empty()) return {};
+  // Standing back frees every grant, which would spend the one migration for nothing.
+  if (config.mode == Mode::nri && !config.dry_run && rivalry_in(visible_kubelet_dir(config))) {
+    spdlog::warn("migration: nothing is taken over until the kubelet's static policies are off");
+    return {};
+  }
   const auto ledger = Ledger::open(config.state_dir, machine);
   if (!ledger) return refuse(Cause::storage, "{}", ledger.error());
   const SnapshotPtr stored = (*ledger)->snapshot();
   const std::string source = quote(config.migrate_from.native());
 
-  // Without this mark, the checkpoint's pods would come back once the ledger had emptied.
-  const fs::path mark = config.state_dir / "migrated";
+  const fs::path mark = mark_in(config);
   std::error_code ignored;
   if (stored->pods().size() > 0 || !stored->claims().empty() || stored->tenure->since ||
       exists(mark, ignored)) {

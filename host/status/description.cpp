@@ -216,9 +216,11 @@ Json describe_event(const Event& event, Time now) {
   return json;
 }
 
+// A pod from the kubelet's checkpoint has no name until a door tells it.
 Json identity(std::string_view uid, std::string_view name_space, std::string_view name) {
-  return {
-      {"uid", label_text(uid)}, {"namespace", label_text(name_space)}, {"name", label_text(name)}};
+  return {{"uid", label_text(uid)},
+          {"namespace", label_text(name_space)},
+          {"name", label_text(name.empty() ? uid : name)}};
 }
 
 Json describe_time(Time time) {

@@ -24,7 +24,8 @@ Bytes bytes_in(const Json& object, const char* key) { return {object.at(key).get
 
 std::string name_of(const Json& pod) {
   const std::string& name_space = text(pod, "namespace");
-  return name_space == "default" ? text(pod, "name") : name_space + "/" + text(pod, "name");
+  return name_space.empty() || name_space == "default" ? text(pod, "name")
+                                                       : name_space + "/" + text(pod, "name");
 }
 
 // Gives each CPU a mark, and each owner of CPUs a letter.

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "metrics/kernel_file.h"
+#include "tests/support/commands.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
@@ -131,6 +132,27 @@ TEST_F(Migration, KeepsTheKubeletsPinsAndLearnsNamesFromADoor) {
 
   EXPECT_EQ(admit(TestPod{"db", "dedicated", 3}).cpus, cpu_list("4,6,12"));
   EXPECT_THAT(get("/metrics").body, HasSubstr(R"(namespace="default",pod="db")"));
+}
+
+TEST_F(Migration, IsNotSpentWhileTheKubeletIsStillStaticAndDoctorRehearsesIt) {
+  const auto doctor = [&] {
+    auto command = daemon.command(flag_words());
+    command[1] = "doctor";
+    return run_program(command).output;
+  };
+  EXPECT_THAT(doctor(), testing::ContainsRegex("failed +migration"));
+  write("cpu_manager_state", R"({"policyName": "static", "defaultCpuSet": "0-3,5-15",
+    "entries": {"uid-1": {"main": "4"}}})");
+  EXPECT_THAT(doctor(), HasSubstr("1 pod can be taken over"));
+
+  auto too_early = flag_words();
+  too_early.insert(too_early.end(),
+                   {"--mode", "nri", "--nri-socket", folder / "nri.sock", "--kubelet-dir", folder});
+  daemon.start(too_early).value();
+  start();
+  EXPECT_EQ(now("uid-1").cpus, cpu_list("4"));
+  EXPECT_THAT(run_program({"./qrmd", "status", "--state-dir", daemon.state_dir()}).output,
+              HasSubstr("a  uid-1"));
 }
 
 TEST_F(Migration, StopsAtBadOrAmbiguousFiles) {
