@@ -6,6 +6,10 @@ set(share ${CMAKE_INSTALL_DATADIR})
 
 install(TARGETS qrmd)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+foreach(linked_in libabsl-dev libc-ares-dev libgrpc-dev libprotobuf-dev)
+  install(FILES /usr/share/doc/${linked_in}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}
+    RENAME copyright.${linked_in} OPTIONAL)
+endforeach()
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES deploy/sample-pods.yaml deploy/monitoring/alerts.yaml deploy/monitoring/dashboard.json

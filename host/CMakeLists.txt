@@ -2,6 +2,13 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++_unsecure)
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf-lite)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+# As shared libraries, these and abseil are 45 files, whose loading would be most of a short
+# command's time and of the daemon's resident size.
+list(FILTER grpc_LIBRARIES INCLUDE REGEX "^(grpc|gpr|absl)")
+set(grpc_archives ${grpc_LIBRARIES} upb address_sorting cares)
+list(TRANSFORM grpc_archives REPLACE ".+" "lib\\0.a")
+set_property(TARGET PkgConfig::grpc PROPERTY INTERFACE_LINK_LIBRARIES ${grpc_archives} z)
+set_property(TARGET PkgConfig::protobuf PROPERTY INTERFACE_LINK_LIBRARIES libprotobuf-lite.a)
 find_package(CLI11 REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 
