@@ -48,8 +48,9 @@ std::expected<Sample, std::string> Sampler::take(const Snapshot& snapshot,
   Counters counters{.at = now, .ticks = std::move(*ticks)};
   snapshot.pods().for_each([&](const Pod& pod) {
     if (pod.rules().qos != QosClass::reclaimed) return;
-    const auto cgroup = cgroups_.find(pod.intent.uid);
+    const auto cgroup = cgroup_of(pod);
     if (!cgroup) return;
+    counters.cgroups.emplace(pod.intent.uid, *cgroup);
     if (const auto time = cpu_time(*cgroup)) counters.pods[pod.intent.uid] = *time;
     sample.reclaimed[pod.intent.uid].memory = used_memory(*cgroup).value_or(ByNode<Bytes>{});
   });
@@ -58,6 +59,18 @@ std::expected<Sample, std::string> Sampler::take(const Snapshot& snapshot,
   if (!skipped_ && now > baseline_.at) add_cpu_use(sample, snapshot, counters);
   baseline_ = std::move(counters);
   return sample;
+}
+
+// A search tries every parent, and costs far more than the reading. Only a bound pod can turn up
+// under another parent while its first cgroup stays.
+std::optional<Cgroup> Sampler::cgroup_of(const Pod& pod) const {
+  const auto known = baseline_.cgroups.find(pod.intent.uid);
+  std::error_code gone;
+  if (known != baseline_.cgroups.end() && !reclaimed_node(pod) &&
+      is_directory(known->second.folder("memory"), gone)) {
+    return known->second;
+  }
+  return cgroups_.find(pod.intent.uid);
 }
 
 bool Sampler::lost_a_pod(const Counters& counters) const {

@@ -24,14 +24,18 @@ class Sampler {
   // last CPU time would be taken for protected pods'; but never two in a row.
   std::expected<Sample, std::string> take(const Snapshot& snapshot,
                                           std::chrono::steady_clock::time_point now);
+  // Those of the reclaimed pods, at the last sample.
+  const std::map<PodUid, Cgroup>& cgroups() const { return baseline_.cgroups; }
 
  private:
   struct Counters {
     std::chrono::steady_clock::time_point at;
     std::map<CpuId, CpuTicks> ticks;
     std::map<PodUid, CpuTime> pods;
+    std::map<PodUid, Cgroup> cgroups;
   };
 
+  std::optional<Cgroup> cgroup_of(const Pod& pod) const;
   bool lost_a_pod(const Counters& counters) const;
   void add_cpu_use(Sample& sample, const Snapshot& snapshot, const Counters& counters) const;
 

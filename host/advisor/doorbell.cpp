@@ -2,10 +2,11 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/inotify.h>
 
 #include <algorithm>
 #include <array>
+
+#include "state/inotify_events.h"
 
 namespace qrmd {
 
@@ -29,13 +30,9 @@ bool Doorbell::wait_until(std::chrono::steady_clock::time_point deadline) const 
   eventfd_read(rings_.get(), &ignored);
 
   bool made = false;
-  alignas(inotify_event) std::array<char, 4096> events{};
-  const ssize_t size = read(creations_.get(), events.data(), events.size());
-  for (const char* at = events.data(); at - events.data() < size;) {
-    const auto* event = reinterpret_cast<const inotify_event*>(at);
-    made = made || (event->len > 0 && socket_.filename() == event->name);
-    at += sizeof(inotify_event) + event->len;
-  }
+  take_events(creations_, [&](const inotify_event& /*event*/, const char* name) {
+    made = made || socket_.filename() == name;
+  });
   return made;
 }
 

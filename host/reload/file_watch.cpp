@@ -1,9 +1,8 @@
 #include "host/reload/file_watch.h"
 
-#include <sys/inotify.h>
-
-#include <array>
 #include <deque>
+
+#include "state/inotify_events.h"
 
 namespace qrmd {
 namespace {
@@ -28,19 +27,13 @@ FileWatch::FileWatch(const fs::path& file)
 
 bool FileWatch::changed() {
   bool changed = false;
-  alignas(inotify_event) std::array<char, 4096> buffer{};
-  for (ssize_t size = 0; (size = read(events_.get(), buffer.data(), buffer.size())) > 0;) {
-    for (const char* next = buffer.data(); next < buffer.data() + size;) {
-      const auto& event = *reinterpret_cast<const inotify_event*>(next);
-      next += sizeof event + event.len;
-      const auto names = names_.find(event.wd);
-      const bool ours =
-          names != names_.end() && names->second.contains(event.len > 0 ? event.name : "");
-      if (!ours && (event.mask & IN_Q_OVERFLOW) == 0) continue;
-      changed = true;
-      half_written_ = (event.mask & IN_MODIFY) != 0;
-    }
-  }
+  take_events(events_, [&](const inotify_event& event, const char* name) {
+    const auto names = names_.find(event.wd);
+    const bool ours = names != names_.end() && names->second.contains(name);
+    if (!ours && (event.mask & IN_Q_OVERFLOW) == 0) return;
+    changed = true;
+    half_written_ = (event.mask & IN_MODIFY) != 0;
+  });
   if (changed) follow_path();
   return changed;
 }

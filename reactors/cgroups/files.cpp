@@ -106,8 +106,10 @@ void CgroupFiles::forgive() {
   review();
 }
 
-void CgroupFiles::review() {
-  if (!failing_.exchange(false)) readiness_.recovered(component);
+bool CgroupFiles::review() {
+  if (failing_.exchange(false)) return false;
+  readiness_.recovered(component);
+  return true;
 }
 
 }  // namespace qrmd

@@ -42,8 +42,8 @@ class CgroupFiles {
   void failed(const Cgroup& cgroup, std::string_view file, std::string_view why);
   // Counts a value that someone else had changed.
   void drifted(std::string_view setting);
-  // Ends the report of failures, if there was none since the call before.
-  void review();
+  // Ends the report of failures, if there was none since the call before, and says if so.
+  bool review();
   // Ends it anyhow, when nothing is left to write.
   void forgive();
 

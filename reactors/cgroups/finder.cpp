@@ -9,6 +9,8 @@ namespace {
 
 constexpr Milliseconds first_pause{20};
 constexpr Milliseconds last_pause{3000};
+// A write to a parent or a nested cgroup is in no log, nor is what the kernel does when a CPU goes.
+constexpr std::uint64_t sweeps_per_turn = 12;
 
 // systemd writes a UID's dashes as underscores.
 std::string without_underscores(std::string text) {
@@ -20,6 +22,18 @@ bool names_a_pod(const std::string& folder) {
   return folder.starts_with("pod") || folder.contains("-pod");
 }
 
+// Where the files are that a repair reads back.
+std::vector<std::filesystem::path> repaired_folders(const PodTree& tree) {
+  auto cgroups = tree.children();
+  cgroups.push_back(tree.cgroup());
+  std::vector<std::filesystem::path> folders;
+  for (const Cgroup& cgroup : cgroups) {
+    folders.push_back(cgroup.folder("cpu"));
+    if (!cgroup.v2) folders.push_back(cgroup.folder("cpuset"));
+  }
+  return folders;
+}
+
 }  // namespace
 
 std::optional<Instant> Finder::next_look() const {
@@ -29,7 +43,7 @@ std::optional<Instant> Finder::next_look() const {
 }
 
 Finder::Round Finder::update(const Snapshot& snapshot,
-                             const std::vector<std::filesystem::path>& news, bool all,
+                             const std::vector<std::filesystem::path>& news, Sweep sweep,
                              Instant now) {
   Round round;
   std::erase_if(looks_, [&](const auto& entry) {
@@ -42,10 +56,16 @@ Finder::Round Finder::update(const Snapshot& snapshot,
   std::string folders;
   for (const auto& folder : news) {
     folders += without_underscores(folder);
-    all |= !names_a_pod(folder.filename()) && !names_a_pod(folder.parent_path().filename());
+    if (!names_a_pod(folder.filename()) && !names_a_pod(folder.parent_path().filename())) {
+      sweep = Sweep::all;
+    }
+  }
+  if (sweep != Sweep::none) {
+    ++sweeps_;
+    writes_.catch_up();
   }
   // Until the kubelet has made its tree there is nothing to watch.
-  if (all || trees_.empty()) {
+  if (sweep != Sweep::none || trees_.empty()) {
     for (const Cgroup& parent : cgroups_.parents()) watch_.add(parent.folder("cpu"));
   }
 
@@ -57,18 +77,27 @@ Finder::Round Finder::update(const Snapshot& snapshot,
         (!news.empty() && folders.contains("pod" + without_underscores(uid.text)))) {
       looks = {pod.serial, now, first_pause};
     }
-    if (looks.next <= now) {
+    const bool due = looks.next <= now;
+    if (due) {
       looks.next = looks.pause > last_pause ? Instant::max() : now + looks.pause;
       looks.pause *= 2;
-    } else if (!all) {
+    } else if (sweep == Sweep::none) {
       return;
     }
-    survey(pod, round);
+    auto ids = runtime_ids_ ? runtime_ids_(pod.intent) : StringMap{};
+    if (!due && ids == looks.runtime_ids && passes_over(pod, sweep)) return;
+    looks.runtime_ids = std::move(ids);
+    survey(pod, looks.runtime_ids, round);
   });
   return round;
 }
 
-void Finder::survey(const Pod& pod, Round& round) {
+bool Finder::passes_over(const Pod& pod, Sweep sweep) const {
+  return sweep == Sweep::suspect && writes_.untouched(pod.intent.uid) &&
+         (sweeps_ + pod.serial) % sweeps_per_turn != 0;
+}
+
+void Finder::survey(const Pod& pod, const StringMap& runtime_ids, Round& round) {
   const PodUid& uid = pod.intent.uid;
   const auto known = trees_.find(uid);
   // Only a bound reclaimed pod can turn up under another parent while its first cgroup stays.
@@ -82,7 +111,8 @@ void Finder::survey(const Pod& pod, Round& round) {
   auto& tree = trees_[uid];
   if (!tree) tree = std::make_shared<PodTree>(uid, *cgroup, files_);
   watch_.add(cgroup->folder("cpu"));
-  tree->survey(runtime_ids_ ? runtime_ids_(pod.intent) : StringMap{});
+  tree->survey(runtime_ids);
+  writes_.watch(uid, repaired_folders(*tree));
   round.surveyed.insert(uid);
 }
 
@@ -90,6 +120,7 @@ void Finder::lose(const PodUid& uid, Round& round) {
   auto entry = trees_.extract(uid);
   if (!entry) return;
   watch_.remove(entry.mapped()->cgroup().folder("cpu"));
+  writes_.forget(uid);
   round.lost.push_back(std::move(entry.mapped()));
 }
 

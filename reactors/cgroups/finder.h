@@ -4,6 +4,7 @@
 
 #include "reactors/cgroups/planning.h"
 #include "reactors/cgroups/tree_watch.h"
+#include "reactors/cgroups/write_log.h"
 
 namespace qrmd {
 
@@ -16,6 +17,12 @@ class Finder {
     std::set<PodUid> surveyed;
     std::vector<std::shared_ptr<PodTree>> lost;  // Their pods have left the ledger, or moved.
   };
+  // Which pods are surveyed, beyond those that are due a look.
+  enum class Sweep : std::uint8_t {
+    none,
+    suspect,  // Those that may have changed, and a few of the others in turn.
+    all,
+  };
   using RuntimeIds = std::function<StringMap(const PodIntent&)>;
 
   Finder(const PodCgroups& cgroups, TreeWatch& watch, CgroupFiles& files, RuntimeIds runtime_ids)
@@ -25,23 +32,27 @@ class Finder {
   std::optional<Instant> next_look() const;
 
   // `news` are the folders that came or went.
-  Round update(const Snapshot& snapshot, const std::vector<std::filesystem::path>& news, bool all,
-               Instant now);
+  Round update(const Snapshot& snapshot, const std::vector<std::filesystem::path>& news,
+               Sweep sweep, Instant now);
 
  private:
   struct Looks {
     std::uint64_t serial = 0;
     Instant next;
     Milliseconds pause{};
+    StringMap runtime_ids;  // At the last survey.
   };
 
-  void survey(const Pod& pod, Round& round);
+  bool passes_over(const Pod& pod, Sweep sweep) const;
+  void survey(const Pod& pod, const StringMap& runtime_ids, Round& round);
   void lose(const PodUid& uid, Round& round);
 
   const PodCgroups& cgroups_;
   TreeWatch& watch_;
   CgroupFiles& files_;
   RuntimeIds runtime_ids_;
+  WriteLog writes_;
+  std::uint64_t sweeps_ = 0;
   PodTrees trees_;
   std::map<PodUid, Looks> looks_;  // For every pod of the ledger.
 };

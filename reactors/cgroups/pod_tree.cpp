@@ -40,6 +40,13 @@ PodCgroup PodTree::ids() const {
   return ids_;
 }
 
+std::vector<Cgroup> PodTree::children() const {
+  const std::scoped_lock lock{mutex_};
+  std::vector<Cgroup> cgroups(children_.size());
+  std::ranges::transform(children_, cgroups.begin(), &Child::cgroup);
+  return cgroups;
+}
+
 std::optional<Cgroup> PodTree::container(std::string_view name) const {
   const std::scoped_lock lock{mutex_};
   const auto found = std::ranges::find(children_, name, &Child::container);

@@ -30,6 +30,7 @@ class PodTree {
 
   const Cgroup& cgroup() const { return cgroup_; }
   PodCgroup ids() const;
+  std::vector<Cgroup> children() const;
   std::optional<Cgroup> container(std::string_view name) const;
 
   // Lists the containers afresh. `runtime_ids` are by name.

@@ -2,13 +2,11 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/inotify.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <utility>
+
+#include "state/inotify_events.h"
 
 namespace qrmd {
 
@@ -51,19 +49,13 @@ std::vector<std::filesystem::path> TreeWatch::wait(std::optional<Instant> until)
   eventfd_read(bell_.get(), &rings);
 
   std::vector<std::filesystem::path> changed;
-  std::array<char, 16384> buffer{};
-  const ssize_t size = read(inotify_.get(), buffer.data(), buffer.size());
-  for (std::size_t at = 0; std::cmp_less(at, size);) {
-    inotify_event event{};
-    std::memcpy(&event, &buffer[at], sizeof event);
-    at += sizeof event;
+  take_events(inotify_, [&](const inotify_event& event, const char* name) {
     const auto folder = folders_.find(event.wd);
     if ((event.mask & IN_Q_OVERFLOW) != 0) changed.emplace_back();
     if ((event.mask & IN_ISDIR) != 0 && event.len > 0 && folder != folders_.end()) {
-      changed.push_back(folder->second / &buffer[at]);
+      changed.push_back(folder->second / name);
     }
-    at += event.len;
-  }
+  });
   return changed;
 }
 

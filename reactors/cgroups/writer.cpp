@@ -13,6 +13,7 @@ namespace qrmd {
 namespace {
 
 using Effort = PodTree::Effort;
+using Sweep = Finder::Sweep;
 
 // Changes that come in a burst are taken together.
 constexpr Milliseconds shortest_round{5};
@@ -145,12 +146,12 @@ class Writer final : public CgroupWriter, private Observer {
     Instant next_repair;
     while (!stop.stop_requested()) {
       const Instant now = Steady::now();
-      const bool repair = take_settings() || now >= next_repair;
-      if (repair) {
+      Sweep sweep = Sweep::none;
+      if (const bool reconfigured = take_settings(); reconfigured || now >= next_repair) {
         next_repair = now + settings_.repair_interval;
-        files_.review();
+        sweep = files_.review() && !reconfigured ? Sweep::suspect : Sweep::all;
       }
-      round(news, repair, now);
+      round(news, sweep, now);
       std::this_thread::sleep_until(now + shortest_round);
       const bool at_rest =
           plan_->snapshot->pods().size() == 0 && plan_->entries.empty() && !wishing_;
@@ -175,9 +176,9 @@ class Writer final : public CgroupWriter, private Observer {
     for (const Cgroup& child : children_of(cgroup, "cpu")) inherit(child, depth - 1);
   }
 
-  void round(const std::vector<std::filesystem::path>& news, bool repair, Instant now) {
+  void round(const std::vector<std::filesystem::path>& news, Sweep sweep, Instant now) {
     const auto plan = std::make_shared<Plan>(Plan{dispatcher_.snapshot(), settings_});
-    const auto [surveyed, lost] = finder_.update(*plan->snapshot, news, repair, now);
+    const auto [surveyed, lost] = finder_.update(*plan->snapshot, news, sweep, now);
     MemoryWishes wishes;
     add_ledger(*plan, wishes, finder_.trees(), cgroups_);
     knobs_.add_standing(*plan, wishes);

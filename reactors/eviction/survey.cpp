@@ -140,9 +140,10 @@ void Survey::measure(const Snapshot& snapshot, Instant now) {
   auto sample = sampler_->take(snapshot, now);
   if (!sample) {
     cpu_ = {};
-  } else if (sample->busy) {
-    cpu_ = std::move(*sample);
+    return;
   }
+  pod_cgroups_ = sampler_->cgroups();
+  if (sample->busy) cpu_ = std::move(*sample);
 }
 
 void Survey::weigh_pods(const View& view) {
