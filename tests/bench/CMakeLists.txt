@@ -1,8 +1,9 @@
-find_package(benchmark REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(qrmd_bench ${sources})
-target_link_libraries(qrmd_bench PRIVATE qrmd_host qrmd_warnings benchmark::benchmark_main GTest::gmock)
+target_compile_definitions(qrmd_bench PRIVATE SOURCE_DIR="${SOURCE_DIR_FROM_BUILD}")
+target_link_libraries(qrmd_bench PRIVATE qrmd_host qrmd_warnings yaml-cpp GTest::gmock)
 add_dependencies(qrmd_bench qrmd)
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

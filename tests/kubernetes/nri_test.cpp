@@ -9,21 +9,14 @@ class OverNri : public ClusterTest {
  protected:
   OverNri() { flags.insert({{"--mode", "nri"}, {"--nri-socket", daemon.folder() / "nri.sock"}}); }
 
-  static NriPod sandbox_of(const TestPod& pod, const std::string& tier) {
-    NriPod described{pod.description.uid.text, tier};
-    described.sandbox.set_name(pod.description.name);
-    described.sandbox.set_name_space(pod.description.name_space);
-    for (const auto& [key, value] : pod.description.annotations) described.annotated(key, value);
-    return described;
-  }
-
   NriRuntime runtime{daemon.folder() / "nri.sock"};
 };
 
 TEST_F(OverNri, ABoundReclaimedPodIsPlacedAtOnceAndItsRequestIsLearntLater) {
   // Until its mirror is made, the API server knows nothing of a static pod.
   const TestPod pod = local(TestPod{"batch", "reclaimed", 1.5}.bound());
-  const std::string node = runtime.mems(must(runtime.create(sandbox_of(pod, "besteffort"), 0)));
+  const std::string node =
+      runtime.mems(must(runtime.create(NriPod{pod.description, "besteffort"}, 0)));
   ASSERT_EQ(node_list(node).size(), 1);
   const auto requested = [&] {
     return metric(fmt::format(R"(qrmd_granted_cpus{{numa_node="{}",qos="reclaimed"}})", node))
@@ -43,7 +36,7 @@ TEST_F(OverNri, AContainerThatStartsSharedGetsAnEvent) {
   TestPod plain{"db", "shared", 15};
   plain.description.annotations.clear();
   const TestPod pod = create(plain);
-  must(runtime.create(sandbox_of(pod, ""), 15));
+  must(runtime.create(NriPod{pod.description, ""}, 15));
   EXPECT_THAT(event(pod, "RunsShared"), testing::HasSubstr("it asks for 15 dedicated CPUs"));
 }
 
@@ -57,7 +50,7 @@ TEST_F(OverNri, ContainersThatRequestNothingDoNotWinTheirPodsResourcesEach) {
   TestPod described = local(TestPod{"db", "shared", 2});
   described.description.annotations.clear();
   described.description.uid = {api().send(Verb::create, pods(), object)["metadata"]["uid"]};
-  const NriPod pod = sandbox_of(described, "").totalling(2);
+  const NriPod pod = NriPod{described.description, ""}.totalling(2);
   const auto first = must(runtime.create(pod, 2, "first"));
   const auto second = must(runtime.create(pod, 2, "second"));
   EXPECT_TRUE(eventually([&] {

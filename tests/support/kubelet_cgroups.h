@@ -46,12 +46,17 @@ class KubeletCgroups {
   // For the daemon's key `reclaimed.cgroup`.
   std::string reclaimed_cgroup() const { return "/" / top_ / "kubepods/besteffort"; }
 
-  // Makes a pod with one container, "main", and returns the pod's name.
-  std::string add_pod(const std::string& tier, const std::string& uid, int shares) const {
+  // Returns the pod's name.
+  std::string add_pod(const std::string& tier, const std::string& uid, int shares,
+                      const std::vector<std::string>& containers = {"main"}) const {
     auto pod = fmt::format("kubepods/{}/pod{}", tier, uid);
     make(pod, true);
-    make(pod + "/main", false);
-    for (const auto& name : {pod, pod + "/main"}) set_shares(name, shares);
+    set_shares(pod, shares);
+    for (const auto& container : containers) {
+      const auto name = fmt::format("{}/{}", pod, container);
+      make(name, false);
+      set_shares(name, shares);
+    }
     return pod;
   }
 

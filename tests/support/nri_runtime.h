@@ -9,6 +9,7 @@
 #include "host/nri/api.pb.h"
 #include "host/nri/connection.h"
 #include "host/rpc/unix_socket.h"
+#include "state/dialects/dialects.h"
 #include "tests/support/machines.h"
 
 // The runtime's side of a real NRI socket, with containers that are only records.
@@ -37,6 +38,11 @@ struct NriPod {
     sandbox.set_pid(1);
     sandbox.mutable_os()->set_cgroup_parent(std::filesystem::path{"/kubepods"} / tier /
                                             ("pod" + name));
+  }
+  NriPod(const PodDescription& pod, const std::string& tier) : NriPod(pod.uid.text, tier) {
+    sandbox.set_name(pod.name);
+    sandbox.set_name_space(pod.name_space);
+    for (const auto& [key, value] : pod.annotations) annotated(key, value);
   }
 
   NriPod& annotated(const std::string& key, const std::string& value) {
