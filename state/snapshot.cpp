@@ -31,7 +31,8 @@ void Snapshot::erase_claim(const ClaimUid& uid) {
   const auto old = claims_->find(uid);
   if (old == claims_->end()) return;
   tally_.count(old->second, -1);
-  const ClaimUid gone = uid;  // The argument may live in the map that the edit replaces.
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the edit may free the argument.
+  const ClaimUid gone = uid;
   claims_.edit().erase(gone);
 }
 

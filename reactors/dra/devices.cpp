@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "state/domains.h"
 
@@ -28,9 +29,9 @@ std::size_t sold_otherwise(const Snapshot& snapshot, const Stock& stock) {
 // By the settings alone, so that the split does not move as pods come and go.
 void split(const Machine& machine, std::vector<Stock>& stocks) {
   std::size_t wanted = (stocks.size() + 1) / 2;
-  for (auto stock = stocks.rbegin(); stock != stocks.rend(); ++stock) {
-    const bool whole = wanted > 0 && can_be_whole(machine, stock->domain);
-    stock->form = whole ? Form::whole : Form::slots;
+  for (Stock& stock : stocks | std::views::reverse) {
+    const bool whole = wanted > 0 && can_be_whole(machine, stock.domain);
+    stock.form = whole ? Form::whole : Form::slots;
     if (whole) --wanted;
   }
 }

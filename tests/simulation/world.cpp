@@ -1,5 +1,7 @@
 #include "tests/simulation/world.h"
 
+#include <ranges>
+
 #include "host/request_queue.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/cpu/spare.h"
