@@ -31,7 +31,8 @@ on_node() {
   local job deadline=$((SECONDS + patience))
   job=$(mktemp "$share/jobs/XXXXXX")
   echo "$*" >"$job"
-  echo "${job##*/}" 1<>"$cluster/jobs.in"
+  # Opened both ways so that it cannot block. Exported, bash would turn a plain 1<> into 0<>.
+  echo "${job##*/}" 3<>"$cluster/jobs.in" >&3
   until [[ -s $job.status ]]; do
     ((SECONDS < deadline)) || fail "the node did not answer: $*"
     sleep 0.1
