@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(QRMD_TESTS "Build the tests and benchmarks" ON)
+option(QRMD_SANITIZE "Build with ASan, UBSan and the fuzzers. Needs Clang" OFF)
 
 include(cmake/targets.cmake)
 

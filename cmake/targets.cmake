@@ -16,8 +16,32 @@ endif()
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(-fuse-ld=mold LINKER:--gc-sections LINKER:--as-needed)
 
+if(QRMD_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O0 -gline-tables-only -fsanitize=fuzzer-no-link)
+  add_compile_definitions(QRMD_SANITIZE _GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+  add_compile_options(-Wno-deprecated-declarations) # libstdc++ 12 calls its own deprecated code.
+
+  # One precompiled header makes this build three times as quick. The other proves the includes.
+  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+  add_library(qrmd_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  target_include_directories(qrmd_precompiled PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(qrmd_precompiled PRIVATE spdlog::spdlog)
+  target_compile_definitions(qrmd_precompiled PRIVATE GTEST_HAS_PTHREAD=1)
+  target_precompile_headers(qrmd_precompiled PRIVATE
+    <filesystem> <fstream> <future> <random> <ranges> <set> <thread> <unordered_map>
+    <gmock/gmock.h> <nlohmann/json.hpp> <spdlog/spdlog.h> state/dispatcher.h)
+endif()
+
+function(qrmd_precompile name)
+  if(QRMD_SANITIZE)
+    target_precompile_headers(${name} REUSE_FROM qrmd_precompiled)
+  endif()
+endfunction()
+
 # Placement counts bits all the time, and plain x86-64 has no instruction for it.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT QRMD_SANITIZE)
   set(BIT_COUNTING -mpopcnt)
 endif()
 
@@ -37,4 +61,5 @@ function(qrmd_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC fmt::fmt Threads::Threads PRIVATE qrmd_warnings)
+  qrmd_precompile(${name})
 endfunction()

@@ -9,6 +9,7 @@ function(qrmd_test_program name)
   target_compile_options(${name} PRIVATE -O0 -Wall -Wextra -Werror -Wno-missing-field-initializers)
   target_compile_definitions(${name} PRIVATE SOURCE_DIR="${SOURCE_DIR_FROM_BUILD}")
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main)
+  qrmd_precompile(${name})
 endfunction()
 
 # The same, with each of its tests run in a process of its own.
