@@ -11,7 +11,9 @@ CpuSet last_resort(const Snapshot& snapshot) {
   const auto& settings = snapshot.settings();
   if (!settings.reserved_cpus.empty()) return settings.reserved_cpus;
   if (!settings.system_cpus.empty()) return settings.system_cpus;
-  return snapshot.topology().cpus() - snapshot.tally().claimed;
+  const CpuSet& all = snapshot.topology().cpus();
+  // Unplugging can leave nothing but claimed L3s.
+  return snapshot.tally().claimed.contains(all) ? all : all - snapshot.tally().claimed;
 }
 
 // Narrows the CPUs to the nodes, unless that leaves none.

@@ -36,6 +36,12 @@ TEST_F(Simulation, KeepsEveryRuleWhateverTheOrderAndTheFaults) {
   }
 }
 
+TEST_F(Simulation, PodsKeepACpuWhenUnpluggingLeavesOnlyAClaimedL3) {
+  World world{1843};
+  world.play(steps);
+  EXPECT_TRUE(world.happenings().contains("unplug"));
+}
+
 TEST_F(Simulation, ASeedAlwaysTellsTheSameStory) {
   const auto story = [](unsigned seed) {
     World world{seed};

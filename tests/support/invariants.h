@@ -53,7 +53,8 @@ inline void check_container(const Snapshot& snapshot, const Pod& pod, const std:
   } else if (const auto cpus = cpus_of(snapshot, pod, name)) {
     ASSERT_FALSE(cpus->empty());
     ASSERT_TRUE(topology.cpus().contains(*cpus));
-    ASSERT_FALSE(cpus->meets(snapshot.tally().claimed - pod.cpus()));
+    ASSERT_TRUE(snapshot.tally().claimed == topology.cpus() ||
+                !cpus->meets(snapshot.tally().claimed - pod.cpus()));
     if (const auto* grant = pod.cpu_grant(name);
         grant->qos == QosClass::shared && room == Room::kept) {
       ASSERT_TRUE((snapshot.machine().usable - owned).contains(*cpus)) << *cpus;
