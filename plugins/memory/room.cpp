@@ -56,7 +56,9 @@ MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
                           : home.memory_exclusive == 0;
     if (open) supply_.eligible.insert(id);
   }
-  if (const auto& floating = ask.others.tally().shared_memory; floating.owners > 0) {
+  // A runtime's shared containers cannot be refused, so a node stays open before there are any.
+  if (const auto& floating = ask.others.tally().shared_memory;
+      floating.owners > 0 || ask.others.tenure->since) {
     if (rules.bound()) open_ = open_memory_nodes(ask.others) - topology_.homes_of(supply_.held);
     crowds_floating_ = !rules.bound() && grows(ask) &&
                        ordinary(request) + floating.requested >
