@@ -10,6 +10,9 @@ namespace {
 constexpr int probation = 2;
 constexpr std::chrono::milliseconds shortest_probation{40};
 
+// How long after a stall for memory no pod's CPU time is halved.
+constexpr std::chrono::milliseconds reprieve{100};
+
 const Pod* reclaimed_pod(const Snapshot& snapshot, const PodUid& uid) {
   const Pod* pod = snapshot.pods().find(uid);
   return pod != nullptr && pod->rules().qos == QosClass::reclaimed ? pod : nullptr;
@@ -46,7 +49,11 @@ MilliCpu SuppressionController::Hold::allowance(const CpuSet& cpus) const {
 }
 
 bool SuppressionController::press(const Snapshot& snapshot, const Pressure& pressure, Moment now) {
-  if (pressure.stall != Stall::cpu_wait || reclaimed_pod(snapshot, pressure.victim) != nullptr) {
+  if (reclaimed_pod(snapshot, pressure.victim) != nullptr) return false;
+  if (pressure.stall == Stall::reclaim) {
+    // The victim may be waiting for a killed pod's memory, which that pod frees only by running.
+    for (auto& [uid, hold] : holds_) hold.halvings = 0;
+    quotas_spared_until_ = now + reprieve;
     return false;
   }
   bool tightened = false;
@@ -62,7 +69,7 @@ bool SuppressionController::press(const Snapshot& snapshot, const Pressure& pres
 }
 
 bool SuppressionController::tighten(Hold& hold, const CpuSet& cpus, const Pressure& pressure,
-                                    Moment now) {
+                                    Moment now) const {
   hold.calm_since = now;
   if (std::exchange(hold.easing, false)) hold.spells = std::min(2 * hold.spells, longest_spell);
   if (!hold.held()) {
@@ -75,6 +82,8 @@ bool SuppressionController::tighten(Hold& hold, const CpuSet& cpus, const Pressu
 
   if (const auto place = hold.next_place(cpus, pressure)) {
     hold.places.push_back(*place);
+  } else if (now < quotas_spared_until_) {
+    return false;
   } else if (hold.allowance(cpus) > least_cpu) {
     ++hold.halvings;
   } else {

@@ -55,13 +55,14 @@ class SuppressionController {
     MilliCpu allowance(const CpuSet& cpus) const;
   };
 
-  static bool tighten(Hold& hold, const CpuSet& cpus, const Pressure& pressure, Moment now);
+  bool tighten(Hold& hold, const CpuSet& cpus, const Pressure& pressure, Moment now) const;
   Moment due(const Hold& hold) const;
   // Calls it for each pod that is held back, with the CPUs that the ledger gives it.
   void for_each_held(const Snapshot& snapshot, auto visit) const;
 
   std::chrono::milliseconds calm_spell_;
   std::map<PodUid, Hold> holds_;
+  Moment quotas_spared_until_;
 };
 
 }  // namespace qrmd

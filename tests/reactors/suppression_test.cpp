@@ -113,6 +113,19 @@ TEST_F(Suppressing, OnlyAProtectedPodsWaitForACpuCounts) {
   EXPECT_EQ(controller.next_step(), std::nullopt);
 }
 
+TEST_F(Suppressing, AStallForMemoryGivesCpuTimeBackSoThatAKilledPodCanExit) {
+  ASSERT_TRUE(harm("local", 0));
+  ASSERT_TRUE(harm("local", 0));
+  ASSERT_GT(state("local").level, 0.25);
+  Pressure for_memory = pressure("local", 0);
+  for_memory.stall = Stall::reclaim;
+  controller.press(node.snapshot, for_memory, now);
+  EXPECT_FALSE(harm("local", 0));
+  EXPECT_EQ(state("local").level, 0.25) << "it still keeps off the contested CPU";
+  for (int times = 0; times < 10; ++times) harm("local", 0);
+  EXPECT_GT(state("local").level, 0.25);
+}
+
 TEST_F(Suppressing, HarmFromBeforeAThrottleDoesNotTightenIt) {
   ASSERT_TRUE(harm("local", 0));
   EXPECT_FALSE(controller.press(node.snapshot, pressure("local", 0), now));
