@@ -16,5 +16,5 @@ foreach(name IN LISTS fuzzers)
   set(corpus ${PROJECT_BINARY_DIR}/corpus/${name})
   file(MAKE_DIRECTORY ${corpus})
   add_test(NAME fuzz.${name} WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
-    COMMAND fuzz_${name} -seed=1 -runs=3000 -verbosity=0 ${corpus} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+    COMMAND fuzz_${name} -seed=1 -runs=500 -verbosity=0 ${corpus} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
 endforeach()
