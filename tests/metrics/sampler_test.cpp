@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "tests/support/cgroup_trees.h"
+#include "tests/support/eventually.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {
@@ -178,7 +179,10 @@ TEST_P(SamplerInTheKernel, MeasuresAPodUntilItsCgroupIsMadeAgain) {
   EXPECT_LE(total(use.cpu), 1100);
   // The test's v2 cgroups have no memory controller.
   if (GetParam() == KernelCgroups::Version::v1) {
-    EXPECT_NEAR(total(use.memory), mib(64).value, mib(8).value);
+    // The kernel's counts can lag behind the pages.
+    const auto held = [&] { return total(take().reclaimed.at(job).memory); };
+    EXPECT_TRUE(eventually([&] { return std::abs(held() - mib(64).value) <= mib(8).value; }))
+        << held();
   }
 
   kernel.end_processes();
