@@ -5,13 +5,10 @@
 #include <caf/send.hpp>
 
 #include "host/supervisor_actor.h"
+#include "state/wall_clock.h"
 
 namespace qrmd {
 namespace {
-
-Time wall_clock() {
-  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-}
 
 struct ActorSettings : caf::actor_system_config {
   ActorSettings() {

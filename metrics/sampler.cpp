@@ -5,6 +5,7 @@
 #include "state/placement.h"
 #include "state/refusal.h"
 #include "state/spread.h"
+#include "state/wall_clock.h"
 
 namespace qrmd {
 namespace {
@@ -43,8 +44,7 @@ std::expected<Sample, std::string> Sampler::take(const Snapshot& snapshot,
   auto memory = node_memory(root_, snapshot.topology().node_ids());
   if (!memory) return failure(memory);
 
-  Sample sample{.at = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()),
-                .memory = std::move(*memory)};
+  Sample sample{.at = wall_clock(), .memory = std::move(*memory)};
   Counters counters{.at = now, .ticks = std::move(*ticks)};
   snapshot.pods().for_each([&](const Pod& pod) {
     if (pod.rules().qos != QosClass::reclaimed) return;

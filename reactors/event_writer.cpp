@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "state/wall_clock.h"
+
 namespace qrmd {
 namespace {
 
@@ -55,7 +57,7 @@ EventWriter::EventWriter(Client& client, std::string node, prometheus::Registry&
 void EventWriter::write(Notice notice) {
   if (client_.dry_run() || notice.name_space.empty() || notice.name.empty()) return;
   notice.message.resize(std::min(notice.message.size(), longest_message));
-  const Time now = std::chrono::floor<Time::duration>(system_clock::now());
+  const Time now = wall_clock();
   if (!queue_.add(std::move(notice), now)) dropped_.Increment();
   alarm_.set();
 }

@@ -7,6 +7,7 @@
 #include "reactors/eviction/evictor.h"
 #include "reactors/kubernetes/pod_watch.h"
 #include "reactors/kubernetes_link.h"
+#include "state/wall_clock.h"
 
 namespace qrmd {
 namespace {
@@ -36,7 +37,7 @@ void note_eviction(status::History* history, const eviction::Verdict& verdict,
   if (!answer.problem.empty()) message += ": " + answer.problem;
   history->note({verdict.uid, verdict.name_space, verdict.name},
                 {gone ? status::Kind::evicted : status::Kind::spared, std::move(message)},
-                status::time_now());
+                wall_clock());
 }
 
 Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* outlet) {

@@ -9,6 +9,7 @@
 #include "host/migration/takeover.h"
 #include "host/policies.h"
 #include "state/ledger.h"
+#include "state/wall_clock.h"
 
 namespace qrmd {
 namespace {
@@ -67,8 +68,7 @@ Parsed<Snapshot> propose(const fs::path& folder, const Snapshot& empty) {
   }
   const auto from = [&](const auto& state) {
     note_differences(state, empty.settings());
-    const auto now = std::chrono::floor<Time::duration>(std::chrono::system_clock::now());
-    return take_over(hosted_policies(), empty, state, now);
+    return take_over(hosted_policies(), empty, state, wall_clock());
   };
   auto proposal = *katalyst ? from(**katalyst) : from(*kubelet);
   if (proposal) return std::move(*proposal);

@@ -4,6 +4,7 @@
 
 #include "reactors/notices.h"
 #include "state/placement.h"
+#include "state/wall_clock.h"
 
 namespace qrmd::status {
 namespace {
@@ -157,14 +158,10 @@ class Change {
   const Snapshot& after_;
   History& history_;
   const Pod* cause_;  // May be null.
-  Time now_ = time_now();
+  Time now_ = wall_clock();
 };
 
 }  // namespace
-
-Time time_now() {
-  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-}
 
 Chronicler::Chronicler(Dispatcher& dispatcher, History& history)
     : dispatcher_(dispatcher), history_(history) {
@@ -177,7 +174,7 @@ void Chronicler::changed(const SnapshotPtr& before, const SnapshotPtr& after) {
 }
 
 void Chronicler::refused(const PodIntent& pod, const Refusal& refusal) {
-  history_.note(pod, {Kind::refused, refusal.message}, time_now());
+  history_.note(pod, {Kind::refused, refusal.message}, wall_clock());
 }
 
 void Chronicler::pressed(const Pressure& pressure, const Suppressions& held) {
@@ -187,7 +184,7 @@ void Chronicler::pressed(const Pressure& pressure, const Suppressions& held) {
   const auto note = [&](const Pod& pod, Kind kind, std::string message, std::string other) {
     history_.note(pod.intent,
                   {kind, std::move(message), std::move(other), pressure.stalled, pressure.node},
-                  time_now());
+                  wall_clock());
   };
   const double lost = std::chrono::duration<double, std::milli>{pressure.stalled}.count();
   const auto wait = fmt::format("waited {:.1f} ms for CPUs {}", lost, pressure.cpus);

@@ -10,8 +10,6 @@ namespace qrmd::status {
 // That of the events about a pool is its name.
 constexpr std::string_view open_memory = "open memory";
 
-Time time_now();
-
 // Puts what the ledger and the suppressor do into words, for the history. Its work grows with the
 // change: a pool that moves is one event, however many pods run in it.
 class Chronicler final : private Observer {

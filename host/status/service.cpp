@@ -8,6 +8,8 @@
 #include "host/status/control.h"
 #include "host/status/explanation.h"
 
+#include "state/wall_clock.h"
+
 namespace qrmd::status {
 namespace {
 
@@ -31,7 +33,7 @@ Service::Service(const Context& context, const std::filesystem::path& state_dir)
       }) {
   for (const auto& [pod, why] : context.supervisor.dropped_at_start()) {
     history_.note(pod, {Kind::dropped, "qrmd restarted and could not keep a grant: " + why},
-                  time_now());
+                  wall_clock());
   }
   if (const auto started = listener_.start(); !started) {
     const auto why = started.error() + "; `qrmd status` and `qrmd explain` will not work";
@@ -62,7 +64,7 @@ Routes Service::with_page(Routes routes) const {
 }
 
 Conditions Service::conditions() const {
-  Conditions now{.now = time_now(),
+  Conditions now{.now = wall_clock(),
                  .throttles = context_.throttles.get(),
                  .suppressions = context_.pressure.suppressions(),
                  .degraded = context_.readiness.notes(),

@@ -7,6 +7,7 @@
 #include "host/status/explanation.h"
 #include "host/status/provenance.h"
 #include "metrics/kernel_file.h"
+#include "state/wall_clock.h"
 #include "tests/support/test_node.h"
 
 // The history and the drawings, on nodes that exist only in memory.
@@ -48,7 +49,7 @@ class Chronicle : public testing::Test {
  protected:
   void apply(Request request) { ASSERT_TRUE(node.ask(std::move(request))); }
   Conditions conditions() const {
-    return {.now = time_now(), .suppressions = held, .sensing = true, .history = &history};
+    return {.now = wall_clock(), .suppressions = held, .sensing = true, .history = &history};
   }
   Json explained(const std::string& pod) const {
     return must(explain(*node.snapshot(), conditions(), pod));
@@ -102,7 +103,7 @@ TEST_F(Chronicle, PressureIsToldToVictimAndOffenderAndCountedOnce) {
 
 TEST_F(Chronicle, AnEvictedPodIsExplainedOnceItIsGone) {
   apply(pod("batch", reclaimed(), 1));
-  history.note(named("batch"), {Kind::evicted, "rule rss-overuse"}, time_now());
+  history.note(named("batch"), {Kind::evicted, "rule rss-overuse"}, wall_clock());
   apply(Remove{{"batch"}});
   EXPECT_EQ(explained("batch").at("state"), "evicted");
   EXPECT_THAT(draw_explanation(explained("batch"), {}), HasSubstr("rule rss-overuse"));
@@ -149,7 +150,7 @@ TEST_F(Chronicle, BytesThatAreNotUtf8AreEscaped) {
   const std::string name = "bad\xff\x9b";
   history.describe({{name}, name, name, {}, {{"katalyst.kubewharf.io/" + name, name}}});
   apply(pod(name, dedicated(), {container(name, 2)}));
-  history.note(named(name), {Kind::refused, name, name}, time_now());
+  history.note(named(name), {Kind::refused, name, name}, wall_clock());
   const Json description = describe_node(*node.snapshot(), conditions());
   const Json explanation = explained(name);
   EXPECT_EQ(explained(explanation.at("name")).at("uid"), explanation.at("uid"));
