@@ -1,5 +1,7 @@
 #include "reactors/suppression/controller.h"
 
+#include <algorithm>
+
 #include "state/placement.h"
 
 namespace qrmd {
@@ -41,6 +43,15 @@ std::optional<CpuSet> SuppressionController::Hold::next_place(const CpuSet& cpus
   const CpuSet& place = first_here ? pressure.contested : pressure.cpus;
   if (!place.meets(left) || place.contains(left)) return std::nullopt;
   return place;
+}
+
+// The oldest goes first, or a lasting conflict in one place would keep the pod out of all before
+// it. One that lies within a later place waits for that one.
+void SuppressionController::Hold::give_back_a_place() {
+  auto place = places.begin();
+  const auto covers = [&](const CpuSet& later) { return later.contains(*place); };
+  while (std::any_of(place + 1, places.end(), covers)) ++place;
+  places.erase(place);
 }
 
 // A kubelet may rewrite a cpuset, so the quota always says as much.
@@ -110,7 +121,7 @@ void SuppressionController::relax(const Snapshot& snapshot, Moment now) {
     if (hold.halvings > 0) {
       --hold.halvings;
     } else {
-      hold.places.pop_back();
+      hold.give_back_a_place();
     }
     // The step before this one did no harm, so the conflict may be over.
     if (std::exchange(hold.easing, true)) hold.spells = std::max(hold.spells / 2, 1);

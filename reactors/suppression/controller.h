@@ -52,6 +52,7 @@ class SuppressionController {
     bool held() const { return halvings > 0 || !places.empty(); }
     CpuSet keep_off() const;
     std::optional<CpuSet> next_place(const CpuSet& cpus, const Pressure& pressure) const;
+    void give_back_a_place();
     MilliCpu allowance(const CpuSet& cpus) const;
   };
 

@@ -207,7 +207,8 @@ TEST_F(Probes, AnOffenderLeavesOnlyTheL3WhereItDidHarm) {
   add("bystander", "reclaimed");
   for (const CpuId cpu : harmed) run("offender", cpu, spin_on(cpu));
   for (const CpuId cpu : harmed) run("victim", cpu, spin);
-  EXPECT_TRUE(eventually([&] { return cpus_of("offender") == topology.cpus() - harmed; }));
+  EXPECT_TRUE(eventually([&] { return cpus_of("offender") == topology.cpus() - harmed; }))
+      << cpus_of("offender").list();
   EXPECT_EQ(cpus_of("bystander"), topology.cpus());
   EXPECT_EQ(cpus_of("victim"), topology.cpus());
 }

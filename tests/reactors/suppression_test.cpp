@@ -155,6 +155,13 @@ TEST_F(Suppressing, ALastingConflictIsRetriedEverMoreRarelyButAlwaysAgain) {
   EXPECT_EQ(spells, (std::vector<long>{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 512}));
 }
 
+TEST_F(Suppressing, ALastingConflictDoesNotKeepAPodFromWhereItOnceDidHarm) {
+  for (const int node_id : {1, 2, 1}) harm("batch", node_id);
+  ASSERT_EQ(held(), "batch: 7 off 2-4,10-11");
+  wait(calm_spell);
+  EXPECT_EQ(held(), "batch: 8 off 2-3,10-11");
+}
+
 TEST_F(Suppressing, ShortSpellsStillGrowWhenHarmTakesAFewTicksToReturn) {
   controller = SuppressionController{4ms};
   harm("local", 0);
