@@ -78,8 +78,10 @@ View Survey::look(const Snapshot& snapshot, Instant now) {
   auto suppressions = sources_.pressure ? sources_.pressure->suppressions() : Suppressions{};
   for (Candidate& pod : view.pods) {
     if (const auto held = suppressions.extract(pod.uid)) pod.suppression = held.mapped();
-    pod.memory = memory_[pod.uid];
-    for (const auto& [id, used] : cpu_.reclaimed[pod.uid].cpu) pod.cpu_use += used;
+    if (const auto use = memory_.find(pod.uid); use != memory_.end()) pod.memory = use->second;
+    if (const auto use = cpu_.reclaimed.find(pod.uid); use != cpu_.reclaimed.end()) {
+      for (const auto& [id, used] : use->second.cpu) pod.cpu_use += used;
+    }
   }
   view.overdrafts = overdrafts_;
   view.busy = cpu_.busy;
