@@ -4,6 +4,17 @@
 #include <caf/typed_event_based_actor.hpp>
 
 namespace qrmd {
+namespace {
+
+LedgerActor::behavior_type committing(LedgerActor::pointer self, Ledger* ledger) {
+  self->set_exception_handler(exit_reason_of);
+  return {[self, ledger](Proposal& proposal) {
+    auto outcome = ledger->commit(std::move(*proposal.snapshot));
+    self->send(proposal.listener, Verdict{proposal.ticket, std::move(outcome), ledger->snapshot()});
+  }};
+}
+
+}  // namespace
 
 caf::error exit_reason_of(std::exception_ptr& exception) {
   try {
@@ -16,14 +27,8 @@ caf::error exit_reason_of(std::exception_ptr& exception) {
 }
 
 LedgerActor spawn_ledger(caf::actor_system& system, Ledger& ledger) {
-  return system.spawn([&ledger](LedgerActor::pointer self) -> LedgerActor::behavior_type {
-    self->set_exception_handler(exit_reason_of);
-    return {[self, &ledger](Proposal& proposal) {
-      auto outcome = ledger.commit(std::move(*proposal.snapshot));
-      self->send(proposal.listener,
-                 Verdict{proposal.ticket, std::move(outcome), ledger.snapshot()});
-    }};
-  });
+  // Without an argument, CAF 0.17 dereferences a null pointer to its empty list of them.
+  return system.spawn(committing, &ledger);
 }
 
 }  // namespace qrmd
