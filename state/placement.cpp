@@ -117,7 +117,11 @@ std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
   const auto& topology = snapshot.topology();
   NodeSet nodes = grant->nodes;
   if (nodes.empty()) {
-    if (grant->qos == QosClass::shared) nodes = open_memory_nodes(snapshot);
+    if (grant->qos == QosClass::shared) {
+      nodes = open_memory_nodes(snapshot);
+      // Unplugging can take the last open node.
+      if (nodes.empty()) nodes = nodes_without_exclusive(snapshot);
+    }
     if (grant->qos == QosClass::reclaimed) nodes = open_reclaim_nodes(snapshot);
     // A dedicated grant floats only for a claimant whose memory fitted no nodes.
     if (grant->qos == QosClass::dedicated ||
@@ -126,6 +130,14 @@ std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
     }
   }
   return nodes.empty() ? topology.home_nodes() : topology.homes_of(nodes);
+}
+
+bool moves_bystanders(const Snapshot& before, const Snapshot& after) {
+  const auto differs = [&](auto figure) { return figure(before) != figure(after); };
+  return &before.machine() != &after.machine() || before.pools != after.pools ||
+         before.tally().claimed != after.tally().claimed || differs(free_cpus) ||
+         differs(lendable_cpus) || differs(open_memory_nodes) || differs(open_reclaim_nodes) ||
+         differs(nodes_without_exclusive);
 }
 
 ByNode<Pages> charges_of(const Snapshot& snapshot, const Pod& pod, const MemoryGrant& grant) {

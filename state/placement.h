@@ -14,6 +14,9 @@ std::optional<CpuSet> cpus_of(const Snapshot& snapshot, const Pod& pod, std::str
 std::optional<NodeSet> mems_of(const Snapshot& snapshot, const Pod& pod,
                                std::string_view container);
 
+// Whether those two may answer otherwise for a pod that is the same in both snapshots.
+bool moves_bystanders(const Snapshot& before, const Snapshot& after);
+
 // What the grant takes from each node: an exclusive pod takes all that its nodes have.
 ByNode<Pages> charges_of(const Snapshot& snapshot, const Pod& pod, const MemoryGrant& grant);
 // What no grant has taken from a node.

@@ -58,6 +58,20 @@ void check_effect(const Request& request, const Snapshot& after) {
   }
 }
 
+// Doors and reactors pass over the pods that a change is said to leave alone.
+void check_bystanders(const Snapshot& before, const Snapshot& after) {
+  if (moves_bystanders(before, after)) return;
+  after.pods().for_each([&](const Pod& pod) {
+    if (std::ranges::count(after.touched(), pod.intent.uid) > 0) return;
+    const Pod* was = before.pods().find(pod.intent.uid);
+    ASSERT_NE(was, nullptr) << "a pod came unannounced";
+    for (const Container& container : pod.containers) {
+      EXPECT_EQ(cpus_of(before, *was, container.name), cpus_of(after, pod, container.name));
+      EXPECT_EQ(mems_of(before, *was, container.name), mems_of(after, pod, container.name));
+    }
+  });
+}
+
 }  // namespace
 
 World::World(unsigned seed)
@@ -138,6 +152,7 @@ void World::changed(const SnapshotPtr& before, const SnapshotPtr& after) {
   if (&before->machine() != &after->machine()) note_lost_room(*after);
   check_invariants(*after, room_);
   check_pins_kept(*before, *after);
+  check_bystanders(*before, *after);
   published_ = after;
 }
 
@@ -209,8 +224,10 @@ void World::restart() {
 }
 
 void World::note_lost_room(const Snapshot& shrunk) {
-  if (open_cpu_count(shrunk) == 0 || shrunk.settings().dra_cpus.contains(pool_zone(shrunk, {})))
+  if (open_cpu_count(shrunk) == 0 || shrunk.settings().dra_cpus.contains(pool_zone(shrunk, {})) ||
+      open_memory_nodes(shrunk).empty()) {
     room_ = Room::lost;
+  }
 }
 
 // Whether a request whose outcome is still open could change what the pod has.

@@ -63,10 +63,11 @@ inline void check_container(const Snapshot& snapshot, const Pod& pod, const std:
   }
   if (const auto mems = mems_of(snapshot, pod, name)) {
     ASSERT_FALSE(mems->empty());
-    const bool intrudes = std::ranges::any_of(
-        *mems, [&](NumaId id) { return snapshot.tally(id).memory_exclusive > 0; });
-    ASSERT_FALSE(intrudes && room == Room::kept && pod.rules().qos <= QosClass::shared &&
-                 pod.rules().binding != Binding::exclusive);
+    const auto sealed = [&](NumaId id) { return snapshot.tally(id).memory_exclusive > 0; };
+    const bool must_intrude =
+        room == Room::lost && std::ranges::all_of(topology.home_nodes(), sealed);
+    ASSERT_FALSE(std::ranges::any_of(*mems, sealed) && !must_intrude &&
+                 pod.rules().qos <= QosClass::shared && pod.rules().binding != Binding::exclusive);
   }
 }
 
