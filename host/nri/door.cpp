@@ -85,7 +85,7 @@ class OpenDoor final : public Door, private Observer {
     }
   }
 
-  // Serves one connection. It ends without an error when qrmd is to stop or stand back.
+  // Serves one connection. It ends without an error when qrmd is to stop, stand back or list again.
   Ended attend(const std::stop_token& stop) try {
     auto socket = rpc::connect_to(context_.socket);
     if (!socket) return failure(socket);
@@ -110,7 +110,7 @@ class OpenDoor final : public Door, private Observer {
       if (now >= review_due) {
         review_due = Instant::max();
         news_ = false;
-        if (rivalry_in(context_.kubelet_dir)) break;
+        if (rivalry_in(context_.kubelet_dir) || service_.needs_a_new_list()) break;
         service_.review();
       }
       if (service_.behind()) review_due = std::min(review_due, now + retry_delay);

@@ -97,14 +97,17 @@ bool ReplyWriter::differs(const Pin& wanted, const Member& member) const {
 
 template <class Visit>
 void ReplyWriter::for_each_outdated(Roster& roster, Visit visit) const {
-  for (auto& [uid, running] : roster.pods()) {
+  roster.settle_doubts(ledger_, throttles_, [&](const PodUid& uid, RuntimePod& running) {
     const Pod* pod = ledger_->pods().find(uid);
+    bool settled = true;
     for (auto& [name, member] : running.members) {
       if (member.stopped) continue;
       const auto pin = pin_for(pod, member);
       if (pin && differs(*pin, member)) visit(*pin, member);
+      settled &= !member.diverged;
     }
-  }
+    return settled;
+  });
 }
 
 void ReplyWriter::write(const Pin& pin, Member& member, wire::Resources& resources) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "state/placement.h"
+
 namespace qrmd::nri {
 
 RuntimePod* Roster::find(const PodUid& uid) {
@@ -25,6 +27,7 @@ RuntimePod& Roster::enter(Sandbox sandbox) {
 
 Member& Roster::enter(RuntimePod& pod, Member member) {
   ids_.set(pod.sandbox.pod.uid, member.name, member.id);
+  doubt(pod.sandbox.pod.uid);
   Member& place = pod.members[member.name];
   place = std::move(member);
   return place;
@@ -32,12 +35,45 @@ Member& Roster::enter(RuntimePod& pod, Member member) {
 
 void Roster::erase(const PodUid& uid) {
   ids_.forget(uid);
+  in_doubt_.erase(uid);
   pods_.erase(uid);
 }
 
 void Roster::clear() {
   for (const auto& [uid, pod] : pods_) ids_.forget(uid);
   pods_.clear();
+  in_doubt_.clear();
+  all_in_doubt_ = true;
+}
+
+void Roster::settle_doubts(SnapshotPtr ledger, ThrottlesPtr throttles,
+                           const std::function<bool(const PodUid&, RuntimePod&)>& settle) {
+  if (!all_in_doubt_) note_news(*ledger, *throttles);
+  ledger_ = std::move(ledger);
+  throttles_ = std::move(throttles);
+  if (!all_in_doubt_) {
+    std::erase_if(in_doubt_, [&](const PodUid& uid) { return settle(uid, pods_.at(uid)); });
+    return;
+  }
+  in_doubt_.clear();
+  all_in_doubt_ = false;
+  for (auto& [uid, pod] : pods_) all_in_doubt_ |= !settle(uid, pod);
+}
+
+void Roster::doubt(const PodUid& uid) {
+  if (!all_in_doubt_ && pods_.contains(uid)) in_doubt_.insert(uid);
+}
+
+void Roster::note_news(const Snapshot& ledger, const Throttles& throttles) {
+  if (&throttles != throttles_.get()) {
+    for (const auto& [uid, throttle] : throttles) doubt(uid);
+    for (const auto& [uid, throttle] : *throttles_) doubt(uid);
+  }
+  if (&ledger == ledger_.get()) return;
+  // A snapshot names only the pods of its own change.
+  all_in_doubt_ =
+      ledger.revision() != ledger_->revision() + 1 || moves_bystanders(*ledger_, ledger);
+  for (const PodUid& uid : ledger.touched()) doubt(uid);
 }
 
 bool Census::add(Sandbox sandbox) {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "host/nri/container_ids.h"
 #include "host/nri/requests.h"
+#include "state/throttles.h"
 
 namespace qrmd {
 struct WatchedPod;
@@ -42,9 +45,22 @@ class Roster {
   void erase(const PodUid& uid);
   void clear();
 
+  // Shows `settle` each pod that may not have what these give it, and asks whether it now has.
+  void settle_doubts(SnapshotPtr ledger, ThrottlesPtr throttles,
+                     const std::function<bool(const PodUid&, RuntimePod&)>& settle);
+
  private:
+  void doubt(const PodUid& uid);
+  void note_news(const Snapshot& ledger, const Throttles& throttles);
+
   ContainerIds& ids_;
   std::map<PodUid, RuntimePod> pods_;
+
+  // Each pod but those in doubt has what these gave it.
+  SnapshotPtr ledger_;
+  ThrottlesPtr throttles_;
+  std::set<PodUid> in_doubt_;
+  bool all_in_doubt_ = true;
 };
 
 // The parts of a Synchronize, in which a container may come before its pod.

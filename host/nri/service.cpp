@@ -5,6 +5,8 @@
 
 #include "host/nri/api.pb.h"
 #include "host/rpc/durations.h"
+#include "reactors/kubernetes_link.h"
+#include "state/wall_clock.h"
 
 namespace qrmd::nri {
 namespace {
@@ -93,10 +95,18 @@ void Service::review() {
   writer().note_divergence(roster_);
 }
 
+bool Service::needs_a_new_list() {
+  if (context_.kubernetes == nullptr) return false;
+  const auto id = blind_spell_.next_missed(context_.kubernetes->pods(), roster_);
+  if (id) spdlog::info("nri: connecting again, since container {} started unseen", quote(*id));
+  return id.has_value();
+}
+
 rpc::Outcome<> Service::configure(const wire::ConfigureRequest& request,
                                   wire::ConfigureResponse& reply) {
   spdlog::info("nri: connected to {} {}", quote(request.runtime_name()),
                quote(request.runtime_version()));
+  blind_spell_.begin(wall_clock());
   const Milliseconds timeout{request.request_timeout()};
   clerk_.set_patience(patience_within(timeout > 0ms ? timeout : default_timeout));
   for (const wire::Event event :
@@ -133,6 +143,7 @@ rpc::Outcome<> Service::synchronize(const wire::SynchronizeRequest& request, wir
   clerk_.adopt_all();
   add_updates(writer(), reply);
   synchronized_ = true;
+  blind_spell_.end(wall_clock());
   spdlog::info("nri: synchronized with {} pods; {} containers are updated", roster_.pods().size(),
                reply.updates_size());
   return {};

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "host/nri/blind_spell.h"
 #include "host/nri/clerk.h"
 #include "host/nri/connection.h"
 #include "host/nri/replies.h"
@@ -35,6 +36,8 @@ class Service {
   // To be called after the ledger or a watched pod has changed, and from time to time while behind.
   void review();
   bool behind() const { return clerk_.behind(); }
+  // Whether the pod watch shows a container that only a new list can bring in.
+  bool needs_a_new_list();
 
  private:
   struct Method {
@@ -68,6 +71,7 @@ class Service {
   Roster roster_;
   Clerk clerk_;
   Census census_;
+  BlindSpell blind_spell_;
   bool synchronized_ = false;
   std::map<std::string, Method, std::less<>> methods_;
   prometheus::Counter& updates_;

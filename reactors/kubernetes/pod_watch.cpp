@@ -19,6 +19,14 @@ WatchedPodPtr PodWatch::find(const PodIntent& pod) const {
   return nullptr;
 }
 
+std::vector<WatchedPodPtr> PodWatch::all() const {
+  const std::scoped_lock lock{mutex_};
+  std::vector<WatchedPodPtr> pods;
+  pods.reserve(pods_.size());
+  for (const auto& [uid, pod] : pods_) pods.push_back(pod);
+  return pods;
+}
+
 std::size_t PodWatch::size() const {
   const std::scoped_lock lock{mutex_};
   return pods_.size();

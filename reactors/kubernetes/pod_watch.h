@@ -29,6 +29,7 @@ class PodWatch : private Watch::Reader {
 
   // The pod that the node knows by this intent: itself, or a static pod's mirror.
   WatchedPodPtr find(const PodIntent& pod) const;
+  std::vector<WatchedPodPtr> all() const;
   std::size_t size() const;
   // The lent capacity that the pods which have not finished request.
   LentAmounts lent() const;

@@ -1,6 +1,7 @@
 #include "reactors/kubernetes/watched_pod.h"
 
 #include <algorithm>
+#include <ctime>
 #include <nlohmann/json.hpp>
 
 namespace qrmd {
@@ -65,16 +66,26 @@ void read_containers(const Json& spec, const StringMap& annotations, WatchedPod&
   pod.lent = larger(init_peak, running);
 }
 
+// Such as "2026-03-01T09:30:00Z".
+std::optional<Time> read_time(const Json& text) {
+  std::tm parts{};
+  if (strptime(value_or_default<std::string>(text).c_str(), "%FT%TZ", &parts) == nullptr) return {};
+  return Time{std::chrono::seconds{timegm(&parts)}};
+}
+
 // An id is written as "containerd://1f3c".
-StringMap read_container_ids(const Json& status) {
-  StringMap ids;
+void read_statuses(const Json& status, WatchedPod& pod) {
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& container : member(status, list)) {
       const auto url = value_or_default<std::string>(member(container, "containerID"));
-      if (!url.empty()) ids[container.at("name")] = url.substr(url.rfind('/') + 1);
+      if (url.empty()) continue;
+      pod.container_ids[container.at("name")] = url.substr(url.rfind('/') + 1);
+      const Json& running = member(member(container, "state"), "running");
+      if (const auto since = read_time(member(running, "startedAt"))) {
+        pod.running_since[container.at("name")] = *since;
+      }
     }
   }
-  return ids;
 }
 
 }  // namespace
@@ -102,8 +113,8 @@ WatchedPod read_watched_pod(const Json& object, const Machine& machine) {
                  .qos = described.qos,
                  .priority = described.priority,
                  .traits = intent ? Result<Traits>{intent->traits} : failure(intent),
-                 .bind_result = lookup(described.annotations, bind_result_key),
-                 .container_ids = read_container_ids(status)};
+                 .bind_result = lookup(described.annotations, bind_result_key)};
+  read_statuses(status, pod);
   if (const auto mirrored = lookup(described.annotations, "kubernetes.io/config.mirror")) {
     pod.mirror_of = {*mirrored};
   }

@@ -25,9 +25,10 @@ struct WatchedPod {
   std::int32_t priority = 0;
   Result<Traits> traits;  // A refusal where its annotations cannot be read.
   std::optional<std::string> bind_result;
-  std::vector<Container> containers;  // In starting order, with the requests of its spec.
-  StringMap container_ids;            // The runtime's, by name, of those that have started.
-  LentAmounts lent;                   // Its requests for lent capacity, as a scheduler counts them.
+  std::vector<Container> containers;          // In starting order, with the requests of its spec.
+  StringMap container_ids;                    // The runtime's, by name, of those that have started.
+  std::map<std::string, Time> running_since;  // By name, of those among them that run.
+  LentAmounts lent;  // Its requests for lent capacity, as a scheduler counts them.
   std::vector<std::string> claim_names;  // The DRA claims that it may share with other pods.
 
   // Anyone may annotate a pod as another's mirror, but only the true one has its name too.

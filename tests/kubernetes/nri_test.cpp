@@ -1,3 +1,5 @@
+#include <fmt/chrono.h>
+
 #include "reactors/kubernetes/watched_pod.h"
 #include "tests/support/cluster_test.h"
 #include "tests/support/nri_runtime.h"
@@ -38,6 +40,21 @@ TEST_F(OverNri, AContainerThatStartsSharedGetsAnEvent) {
   const TestPod pod = create(plain);
   must(runtime.create(NriPod{pod.description, ""}, 15));
   EXPECT_THAT(event(pod, "RunsShared"), testing::HasSubstr("it asks for 15 dedicated CPUs"));
+}
+
+TEST_F(OverNri, AContainerThatStartedUnseenDuringRegistrationIsFoundByThePodWatch) {
+  TestPod plain{"db", "shared", 2};
+  plain.description.annotations.clear();
+  const TestPod pod = create(plain);
+  start();
+  const auto id = runtime.plant(NriPod{pod.description, ""}, 2);
+  Json status = {{"name", "main"}, {"containerID", "containerd://" + id}};
+  status["state"]["running"]["startedAt"] =
+      fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+  api().send(Verb::patch, path_of(pod) + "/status",
+             {{"status", {{"containerStatuses", {status}}}}});
+  EXPECT_TRUE(eventually([&] { return runtime.cpus(id) == "1,9"; }));
+  EXPECT_EQ(metric("qrmd_nri_connections_total"), 2);
 }
 
 TEST_F(OverNri, ContainersThatRequestNothingDoNotWinTheirPodsResourcesEach) {
