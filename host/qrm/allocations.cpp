@@ -79,21 +79,15 @@ void AllocationWriter::write(const Pod& pod, std::string_view container,
   write_binding(snapshot_.settings(), pod, allocation);
 }
 
-void AllocationWriter::write_all(wire::NodeAllocations& node) {
-  snapshot_.pods().for_each([&](const Pod& pod) {
-    wire::NodeAllocations::Pod* listed = nullptr;
-    for (const Container& container : pod.containers) {
-      const bool runs = container.role != Role::init && !container.name.empty();
-      if (!runs || !holds(pod, container.name)) continue;
-      if (listed == nullptr) {
-        listed = node.add_by_uid();
-        listed->set_key(pod.intent.uid.text);
-      }
-      auto& entry = *listed->mutable_value()->add_by_name();
-      entry.set_key(container.name);
-      write(pod, container.name, *entry.mutable_value());
-    }
-  });
+void AllocationWriter::write_running(const Pod& pod, wire::NodeAllocations::Pod& listed) {
+  for (const Container& container : pod.containers) {
+    const bool runs = container.role != Role::init && !container.name.empty();
+    if (!runs || !holds(pod, container.name)) continue;
+    listed.set_key(pod.intent.uid.text);
+    auto& entry = *listed.mutable_value()->add_by_name();
+    entry.set_key(container.name);
+    write(pod, container.name, *entry.mutable_value());
+  }
 }
 
 void AllocationWriter::write_cpus(const Pod& pod, std::string_view container,

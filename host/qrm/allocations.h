@@ -11,7 +11,7 @@ namespace wire {
 class Allocation;
 class Allocations;
 class Hint;
-class NodeAllocations;
+class NodeAllocations_Pod;
 }  // namespace wire
 
 void write_hint(const NodeSet& nodes, bool preferred, wire::Hint& hint);
@@ -27,7 +27,8 @@ class AllocationWriter {
   bool holds(const Pod& pod, std::string_view container) const;
   // Takes a container that holds the resource.
   void write(const Pod& pod, std::string_view container, wire::Allocations& allocations);
-  void write_all(wire::NodeAllocations& node);
+  // Writes nothing for a pod in which no running container holds the resource.
+  void write_running(const Pod& pod, wire::NodeAllocations_Pod& listed);
 
  private:
   void write_cpus(const Pod& pod, std::string_view container, wire::Allocation& allocation);

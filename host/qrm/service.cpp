@@ -1,6 +1,7 @@
 #include "host/qrm/service.h"
 
 #include "host/qrm/allocations.h"
+#include "host/qrm/listing.h"
 #include "host/qrm/plugin.pb.h"
 #include "host/qrm/protocol.h"
 #include "host/qrm/reports.h"
@@ -59,6 +60,7 @@ struct Service {
   Dispatcher* dispatcher;
   const ThrottleOverlay* throttles;
   status::History* history;
+  std::shared_ptr<Listing> listing = std::make_shared<Listing>(resource);
 
   // Fails the call where the request cannot be read.
   template <class Wire>
@@ -139,8 +141,8 @@ struct Service {
 
   void reconcile(const wire::Empty& /*request*/, const CallPtr& call) const {
     google::protobuf::Arena arena;
-    auto& reply = *google::protobuf::Arena::CreateMessage<wire::NodeAllocations>(&arena);
-    AllocationWriter{*dispatcher->snapshot(), throttles->get(), resource}.write_all(reply);
+    auto& reply = *google::protobuf::Arena::CreateMessage<wire::EncodedNodeAllocations>(&arena);
+    listing->write(dispatcher->snapshot(), throttles->get(), reply);
     call->reply(reply);
   }
 
