@@ -19,6 +19,8 @@ struct Cgroup {
   std::filesystem::path folder(std::string_view controller) const {
     return v2 ? root / name : root / controller / name;
   }
+
+  bool operator==(const Cgroup&) const = default;
 };
 
 enum class Occupancy : std::uint8_t { absent, empty, populated };

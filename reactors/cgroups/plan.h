@@ -16,6 +16,8 @@ struct Plan {
     Cgroup cgroup;
     std::optional<MilliCpu> cap;
     bool idle = false;
+
+    bool operator==(const Entry&) const = default;
   };
 
   Entry& entry(const Cgroup& cgroup) {

@@ -7,6 +7,7 @@
 #include "reactors/cgroups/knob_desk.h"
 #include "reactors/cgroups/loan.h"
 #include "reactors/cgroups/pages.h"
+#include "state/placement.h"
 #include "state/refusal.h"
 
 namespace qrmd {
@@ -43,7 +44,8 @@ class Writer final : public CgroupWriter, private Observer {
     watch_.wake();
     thread_.join();
     overlay_.exchange(std::make_shared<Throttles>());
-    settle_cpu(std::make_shared<Plan>(Plan{dispatcher_.snapshot(), settings_}), {});
+    settle_cpu(std::make_shared<Plan>(Plan{dispatcher_.snapshot(), settings_}), finder_.trees(),
+               {});
     chores_.stop();
     limits_.settle({}, Steady::now());
   }
@@ -130,7 +132,8 @@ class Writer final : public CgroupWriter, private Observer {
   }
 
  private:
-  void changed(const SnapshotPtr& /*before*/, const SnapshotPtr& /*after*/) override {
+  void changed(const SnapshotPtr& before, const SnapshotPtr& after) override {
+    if (!after->touched().empty() || moves_bystanders(*before, *after)) pods_moved_ = true;
     watch_.wake();
   }
 
@@ -177,17 +180,23 @@ class Writer final : public CgroupWriter, private Observer {
   }
 
   void round(const std::vector<std::filesystem::path>& news, Sweep sweep, Instant now) {
+    const bool pods_moved = pods_moved_.exchange(false);
     const auto plan = std::make_shared<Plan>(Plan{dispatcher_.snapshot(), settings_});
     const auto [surveyed, lost] = finder_.update(*plan->snapshot, news, sweep, now);
     MemoryWishes wishes;
     add_ledger(*plan, wishes, finder_.trees(), cgroups_);
     knobs_.add_standing(*plan, wishes);
 
-    settle_cpu(plan, surveyed);
+    // Most changes on a quiet node are new measurements, which concern only the memory budgets.
+    const bool all = pods_moved || plan->entries != plan_->entries;
+    PodTrees due = finder_.trees();
+    if (!all) std::erase_if(due, [&](const auto& tree) { return !surveyed.contains(tree.first); });
+
+    settle_cpu(plan, due, surveyed);
     for (const auto& tree : lost) tree->release();
     if (!surveyed.empty() || !lost.empty()) publish_ids();
 
-    for (const auto& [uid, tree] : finder_.trees()) {
+    for (const auto& [uid, tree] : due) {
       tree->settle_mems(*plan, surveyed.contains(uid) ? Effort::repair : Effort::changes, chores_);
     }
     const bool wishing = !wishes.limits.empty() || !wishes.budgets.empty();
@@ -201,7 +210,7 @@ class Writer final : public CgroupWriter, private Observer {
     }
   }
 
-  void settle_cpu(const PlanPtr& plan, const std::set<PodUid>& surveyed) {
+  void settle_cpu(const PlanPtr& plan, const PodTrees& due, const std::set<PodUid>& surveyed) {
     groups_.raise(*plan, finder_.trees());
     PodTrees trees = finder_.trees();
     {
@@ -209,7 +218,7 @@ class Writer final : public CgroupWriter, private Observer {
       plan_ = plan;
       trees_.swap(trees);
     }
-    for (const auto& [uid, tree] : finder_.trees()) {
+    for (const auto& [uid, tree] : due) {
       tree->settle_cpu(orders_, surveyed.contains(uid) ? Effort::repair : Effort::changes);
     }
     groups_.finish(*plan);
@@ -234,6 +243,7 @@ class Writer final : public CgroupWriter, private Observer {
   const PodCgroups cgroups_;
   CgroupFiles files_;
   TreeWatch watch_;
+  std::atomic<bool> pods_moved_ = false;
 
   // For the writer's thread.
   Finder finder_;
