@@ -25,6 +25,22 @@ crash() {
   on_node "systemctl start $1"
 }
 
+step "systemd writes again what it remembers of each cgroup"
+await "max 100000" quota pinned
+on_node systemctl daemon-reload
+expect "$pin" place pinned
+await "max 100000" quota pinned
+await "max 100000" pod_file pinned cpu.max
+
+step "qrmd stalls until containerd drops it, and a pod starts on all CPUs"
+daemon=$(on_node pidof qrmd)
+on_node "kill -STOP $daemon"
+run shared-1
+expect 0-15 cpus shared-1
+on_node "kill -CONT $daemon || true" # Its liveness probe may have ended it.
+all_is_well shared-1
+delete shared-1
+
 step "qrmd is killed, and a pod starts on all CPUs"
 daemon=$(on_node pidof qrmd)
 on_node "kill -STOP $daemon" # So that the kubelet cannot stop it gently.
