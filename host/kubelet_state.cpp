@@ -20,6 +20,28 @@ void for_each_entry(const Json& state, Visit visit) {
   });
 }
 
+void note_block(const Json& block, Requests& held) {
+  const std::string type = block.value("type", "");
+  if (type != "memory" && !type.starts_with("hugepages-")) {
+    throw std::invalid_argument(
+        fmt::format("the type {} is neither memory nor hugepages-SIZE", quote(type)));
+  }
+  const auto noted = read_request(type, block.value("size", 0.0), held);
+  if (!noted) throw std::invalid_argument(noted.error().message);
+}
+
+// Reads each file as far as it can be read, and gives the first fault.
+Parsed<void> read_files(const std::filesystem::path& folder, KubeletState& kubelet) {
+  Parsed<void> verdict;
+  for (const auto& file : {std::pair{"cpu_manager_state", &parse_kubelet_cpus},
+                           std::pair{"memory_manager_state", &parse_kubelet_memory}}) {
+    const auto found = read_checkpoint(
+        folder / file.first, [&](std::string_view text) { return file.second(text, kubelet); });
+    if (verdict && !found) verdict = failure(found);
+  }
+  return verdict;
+}
+
 }  // namespace
 
 Parsed<void> parse_kubelet_cpus(std::string_view text, KubeletState& kubelet) {
@@ -41,8 +63,7 @@ Parsed<void> parse_kubelet_memory(std::string_view text, KubeletState& kubelet) 
         for (const Json& node : block.at("numaAffinity")) {
           kubelet.mems[id] |= or_throw(NodeSet::parse(node.dump()));
         }
-        const auto noted = read_request(block.value("type", ""), block.value("size", 0.0), held);
-        if (!noted) throw std::invalid_argument(noted.error().message);
+        note_block(block, held);
       }
       kubelet.memory[id] = held.memory;
     });
@@ -51,12 +72,7 @@ Parsed<void> parse_kubelet_memory(std::string_view text, KubeletState& kubelet) 
 
 std::expected<KubeletState, std::string> read_kubelet_state(const std::filesystem::path& folder) {
   KubeletState kubelet;
-  for (const auto& file : {std::pair{"cpu_manager_state", &parse_kubelet_cpus},
-                           std::pair{"memory_manager_state", &parse_kubelet_memory}}) {
-    const auto found = read_checkpoint(
-        folder / file.first, [&](std::string_view text) { return file.second(text, kubelet); });
-    if (!found) return failure(found);
-  }
+  if (const auto read = read_files(folder, kubelet); !read) return failure(read);
   return kubelet;
 }
 
@@ -72,7 +88,9 @@ std::optional<std::string> rivalry(const KubeletState& kubelet) {
 
 std::optional<std::string> rivalry_in(const std::filesystem::path& folder) {
   if (folder.empty()) return std::nullopt;
-  return rivalry(read_kubelet_state(folder).value_or(KubeletState{}));
+  KubeletState kubelet;
+  (void)read_files(folder, kubelet);  // A static policy is a rival, whatever else is wrong.
+  return rivalry(kubelet);
 }
 
 }  // namespace qrmd

@@ -34,7 +34,7 @@ std::expected<KubeletState, std::string> read_kubelet_state(const std::filesyste
 
 // Why qrmd must leave cpusets to this kubelet, and what to change. Absent where it need not.
 std::optional<std::string> rivalry(const KubeletState& kubelet);
-// The same for the kubelet in a folder. No folder, or one that cannot be read, shows no rival.
+// The same for the kubelet in a folder. A policy that cannot be read shows no rival.
 std::optional<std::string> rivalry_in(const std::filesystem::path& folder);
 
 }  // namespace qrmd
