@@ -95,8 +95,9 @@ class Reader {
     const auto count =
         stated.is_null() ? 1 : stated.as(workload.count, integer_in(0, std::int64_t{most_pods}));
     if (count == 0) note(object, fmt::format("skipped a {} that runs no pod", workload.kind));
-    if (count > 1)
+    if (count > 1) {
       note(object, fmt::format("planned one of the {} pods of this {}", count, workload.kind));
+    }
     if (count > 0) add(object, spec["template"], workload.kind);
   }
 
@@ -116,6 +117,11 @@ class Reader {
     bytes_ += bytes_of(pod);
     if (bytes_ > most_bytes) {
       object.fail(fmt::format("the pods so far take more than {} MiB", most_bytes >> 20));
+    }
+    if (!pod.removed && !pod_template["spec"]["resourceClaims"].items().empty()) {
+      note(object, fmt::format("planned {}/{} without its DRA claims; a container with a claim of "
+                               "cpu.qrmd.io will run on that claim's CPUs, not on those shown",
+                               description.name_space, name));
     }
     description.name = name;
     description.uid.text = fmt::format("{}/{}{}{}", description.name_space, name,

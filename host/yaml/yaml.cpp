@@ -95,8 +95,10 @@ class TreeBuilder : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end())
+    if (found == anchors_.end()) {
       throw YamlFault{mark.line + 1, "an alias is inside its own anchor"};
+    }
+    check_depth(mark, found->second.levels);
     expansion_ += found->second.size;
     if (expansion_ > most_expansion) {
       throw YamlFault{mark.line + 1,
@@ -120,24 +122,30 @@ class TreeBuilder : public YAML::EventHandler {
     Yaml::Content node;
     YAML::anchor_t anchor = YAML::NullAnchor;
     std::size_t size = 1;
+    std::size_t levels = 1;
   };
   struct Closed {
     Yaml value;
-    std::size_t size = 0;  // With its aliases expanded.
+    // With its aliases expanded.
+    std::size_t size = 0;
+    std::size_t levels = 0;
   };
 
+  void check_depth(const YAML::Mark& mark, std::size_t more_levels) const {
+    if (open_.size() + more_levels <= most_levels) return;
+    throw YamlFault{mark.line + 1, fmt::format("values nest deeper than {} levels", most_levels)};
+  }
+
   void open(Shape shape, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    if (open_.size() == most_levels) {
-      throw YamlFault{mark.line + 1, fmt::format("values nest deeper than {} levels", most_levels)};
-    }
+    check_depth(mark, 1);
     open_.push_back({{.shape = shape, .line = mark.line + 1}, anchor});
   }
 
   void close() {
-    auto [node, anchor, size] = std::move(open_.back());
+    auto [node, anchor, size, levels] = std::move(open_.back());
     open_.pop_back();
     if (node.shape == Shape::map) node.entries = entries_from(std::exchange(node.items, {}));
-    const Closed closed{Yaml{std::make_shared<const Yaml::Content>(std::move(node))}, size};
+    const Closed closed{Yaml{std::make_shared<const Yaml::Content>(std::move(node))}, size, levels};
     if (anchor != YAML::NullAnchor) anchors_[anchor] = closed;
     add(closed);
   }
@@ -149,6 +157,7 @@ class TreeBuilder : public YAML::EventHandler {
     }
     open_.back().node.items.push_back(closed.value);
     open_.back().size += closed.size;
+    open_.back().levels = std::max(open_.back().levels, closed.levels + 1);
   }
 
   std::vector<Open> open_;

@@ -180,6 +180,8 @@ TEST(Manifests, NameTheLineAndTheFault) {
            {"kind: Pod.", ":1: \"Pod.\" is not a kind"},
            {"a: &a [*a]", "inside its own anchor"},
            {std::string(10'000, '['), "nest deeper"},
+           {fmt::format("- &a {0}{1}\n- {0}*a{1}", std::string(60, '['), std::string(60, ']')),
+            ":2: values nest deeper"},
            {laughs, "the aliases stand for more than"},
        }) {
     const auto manifests = read(yaml);

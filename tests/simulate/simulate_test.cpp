@@ -235,6 +235,15 @@ TEST_F(Simulate, ABadAnnotationIsARefusalAndABadFileAnError) {
   EXPECT_EQ(Json::parse(text_of("out")), Json::parse(R"({"steps":[],"pods":[]})"));
 }
 
+TEST_F(Simulate, SaysThatDraClaimsAreNotPlanned) {
+  Json isolated = guaranteed("isolated", 2);
+  isolated["spec"]["resourceClaims"] = Json::parse(R"([{"name":"l3","resourceClaimName":"l3"}])");
+  plan({guaranteed("db", 2), isolated});
+  EXPECT_THAT(text_of("err"),
+              testing::StartsWith(
+                  "qrmd: standard input:4: planned default/isolated without its DRA claims"));
+}
+
 TEST_F(Simulate, TheMapOfALargeMachineFitsEightyColumns) {
   std::vector<Json> pods = {guaranteed(std::string(60, 'n'), 0.5)};
   for (int pod = 0; pod < 60; ++pod) {
