@@ -1,6 +1,8 @@
 #include <hwloc.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 
@@ -95,17 +97,11 @@ std::vector<NumaNode> read_nodes(hwloc_topology_t machine) {
 bool too_wide(const std::string& synthetic) {
   double objects = 1;
   int depth = 0;
-  std::string digits;
-  for (const char letter : synthetic + " ") {
-    const bool counting = depth == 0 && letter >= '0' && letter <= '9';
-    if (counting) {
-      digits += letter;
-      continue;
-    }
-    if (!digits.empty() && (letter == ' ' || letter == '(')) {
-      objects *= std::strtod(digits.c_str(), nullptr);
-    }
-    digits.clear();
+  bool in_word = false;
+  for (const char* at = synthetic.c_str(); *at != '\0'; ++at) {
+    const auto letter = static_cast<unsigned char>(*at);
+    if (depth == 0 && !in_word && std::isdigit(letter) != 0) objects *= std::strtod(at, nullptr);
+    in_word = std::isalnum(letter) != 0;
     depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
   }
   return objects > CpuSet::limit;

@@ -105,7 +105,9 @@ TEST(Topology, NamesWhatIsWrongWithItsSource) {
   std::ofstream{folder.path() / "bad.xml"} << "<topology";
   EXPECT_THAT(Topology::load(folder.path() / "bad.xml").error(), HasSubstr("bad.xml"));
   EXPECT_THAT(Topology::load("missing.xml").error(), HasSubstr("neither a file nor"));
-  EXPECT_THAT(Topology::load("pack:1000 core:1000 pu:2").error(), HasSubstr("more than 4096"));
+  for (const auto* wide : {"pack:1000 core:1000 pu:2", "pack:90\ncore:90\npu:2", "pu:0x2000"}) {
+    EXPECT_THAT(Topology::load(wide).error(), HasSubstr("more than 4096"));
+  }
   EXPECT_THAT(Topology::load("numa:300 pu:1").error(), HasSubstr("node ids above 255"));
 }
 
