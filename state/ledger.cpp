@@ -71,8 +71,9 @@ std::string read_rows(const Rows& rows, Snapshot& snapshot) {
   for (const auto& row : rows) {
     try {
       if (row.key.starts_with(pod_prefix)) snapshot.put(from_record<Pod>(*row.body));
-      if (row.key.starts_with(claim_prefix))
+      if (row.key.starts_with(claim_prefix)) {
         snapshot.put_claim(from_record<ResourceClaim>(*row.body));
+      }
       for_each_part([&]<class Part>(const char* key, CopyOnWrite<Part> Snapshot::* part) {
         if (row.key == key) (snapshot.*part).edit() = from_record<Part>(*row.body);
       });
@@ -100,32 +101,28 @@ std::expected<std::unique_ptr<Ledger>, std::string> Ledger::open(
     const fs::path& folder, std::shared_ptr<const Machine> machine) {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  // SQLite would open a file that it cannot write, and fail later with a misleading cause.
-  const bool writable = !error && faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0;
-  const int lock = writable ? ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-  if (lock < 0) {
+  if (error) {
     return std::unexpected(
-        fmt::format("cannot use the state folder {}: {}", folder.string(),
-                    error ? error.message() : std::generic_category().message(errno)));
+        fmt::format("cannot use the state folder {}: {}", folder.string(), error.message()));
   }
-  std::unique_ptr<Ledger> ledger{new Ledger{folder / "ledger.db", lock, std::move(machine)}};
-  if (flock(lock, LOCK_EX | LOCK_NB) != 0) {
+  // SQLite would open a file that it cannot write, and fail later with a misleading cause.
+  const bool writable = faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0;
+  Descriptor lock{writable ? ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1};
+  if (!lock) return system_failure("cannot use the state folder {}", folder.string());
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     return std::unexpected(
         fmt::format("another qrmd is already using the state folder {}", folder.string()));
   }
+  std::unique_ptr<Ledger> ledger{
+      new Ledger{folder / "ledger.db", std::move(lock), std::move(machine)}};
   if (const auto loaded = ledger->load(); !loaded) return failure(loaded);
   return ledger;
 }
 
-Ledger::Ledger(fs::path file, int lock, std::shared_ptr<const Machine> machine)
+Ledger::Ledger(fs::path file, Descriptor lock, std::shared_ptr<const Machine> machine)
     : file_(std::move(file)),
-      lock_(lock),
+      lock_(std::move(lock)),
       current_(std::make_shared<Snapshot>(std::move(machine))) {}
-
-Ledger::~Ledger() {
-  store_.reset();
-  close(lock_);
-}
 
 SnapshotPtr Ledger::snapshot() const {
   const std::scoped_lock guard{mutex_};

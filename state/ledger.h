@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "state/descriptor.h"
 #include "state/refusal.h"
 #include "state/snapshot.h"
 #include "state/store.h"
@@ -19,9 +20,6 @@ class Ledger {
   // changed.
   static std::expected<std::unique_ptr<Ledger>, std::string> open(
       const std::filesystem::path& folder, std::shared_ptr<const Machine> machine);
-  Ledger(const Ledger&) = delete;
-  Ledger& operator=(const Ledger&) = delete;
-  ~Ledger();
 
   SnapshotPtr snapshot() const;
 
@@ -35,12 +33,12 @@ class Ledger {
   bool failing() const { return failing_; }
 
  private:
-  Ledger(std::filesystem::path file, int lock, std::shared_ptr<const Machine> machine);
+  Ledger(std::filesystem::path file, Descriptor lock, std::shared_ptr<const Machine> machine);
   std::expected<void, std::string> load();
   void publish(Snapshot snapshot);
 
   std::filesystem::path file_;
-  int lock_;
+  Descriptor lock_;  // On the folder, until after the store has closed.
   std::unique_ptr<Store> store_;
   bool loaded_ = false;
   std::atomic<bool> failing_ = false;

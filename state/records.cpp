@@ -219,11 +219,11 @@ template std::string to_record(const Pools&);
 template std::string to_record(const Figures&);
 template std::string to_record(const ByNode<Departures>&);
 template std::string to_record(const Tenure&);
-template Tenure from_record(std::string_view);
 template Pod from_record(std::string_view);
 template ResourceClaim from_record(std::string_view);
 template Pools from_record(std::string_view);
 template Figures from_record(std::string_view);
 template ByNode<Departures> from_record(std::string_view);
+template Tenure from_record(std::string_view);
 
 }  // namespace qrmd

@@ -9,7 +9,7 @@
 
 namespace qrmd {
 
-// For Pod, ResourceClaim, Pools, Figures and ByNode<Departures>.
+// For Pod, ResourceClaim, Pools, Figures, Tenure and ByNode<Departures>.
 template <class Part>
 std::string to_record(const Part& part);
 

@@ -81,9 +81,9 @@ std::uint64_t witnessed_commits(const fs::path& file) {
   return commits;
 }
 
-void witness(int descriptor, std::uint64_t commits) {
+void witness(const Descriptor& file, std::uint64_t commits) {
   const std::string text = fmt::format("{:020}\n", commits);
-  std::ignore = pwrite(descriptor, text.data(), text.size(), 0);
+  std::ignore = pwrite(file.get(), text.data(), text.size(), 0);
 }
 
 bool has_content(const fs::path& file) {
@@ -108,7 +108,8 @@ std::expected<Store::Opened, std::string> Store::open(const fs::path& file) {
     // Until the file has proved sound, closing it must not change it.
     sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     opened.store->load(opened, witnessed);
-    opened.store->witness_ = ::open(witness_of(file).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    opened.store->witness_ =
+        Descriptor{::open(witness_of(file).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
     witness(opened.store->witness_, opened.store->commits_);
     sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   } catch (const StoreError& error) {
@@ -169,7 +170,7 @@ void Store::read_rows(Opened& opened) {
   }
   if (bad_rows > 0) throw StoreError{fmt::format("{} records fail their checksum", bad_rows), true};
   if (const auto verdict = single_value(prepare("PRAGMA quick_check(1)")); verdict != "ok") {
-    throw StoreError{verdict, true};
+    throw StoreError{quote(verdict), true};
   }
 }
 
@@ -182,7 +183,6 @@ sqlite3_stmt* Store::prepare(const char* sql) {
 Store::~Store() {
   for (auto* statement : statements_) sqlite3_finalize(statement);
   sqlite3_close(database_);
-  if (witness_ >= 0) close(witness_);
 }
 
 std::expected<void, std::string> Store::write(std::span<const Row> rows) {

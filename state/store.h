@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "state/descriptor.h"
+
 struct sqlite3;
 struct sqlite3_stmt;
 
@@ -54,7 +56,7 @@ class Store {
 
   sqlite3* database_ = nullptr;
   std::uint64_t commits_ = 0;
-  int witness_ = -1;
+  Descriptor witness_;
   std::vector<sqlite3_stmt*> statements_;
   sqlite3_stmt* begin_ = nullptr;
   sqlite3_stmt* put_ = nullptr;

@@ -41,7 +41,7 @@ class Counting {
     if (grant.qos == QosClass::reclaimed && grant.nodes.empty()) {
       tally_.reclaimed_cpu += grant.request * sign_;
     }
-    for (const NumaId id : grant.nodes & topology_.node_ids()) {
+    for (const NumaId id : present(grant.nodes)) {
       auto& node = at(id);
       if (grant.qos == QosClass::reclaimed) {
         node.reclaimed_cpu += grant.request * sign_;
@@ -60,7 +60,7 @@ class Counting {
       if (grant.qos == QosClass::shared) count(tally_.shared_memory, bytes);
       if (grant.qos == QosClass::reclaimed) tally_.reclaimed_memory += bytes * sign_;
     }
-    for (const NumaId id : grant.nodes & topology_.node_ids()) {
+    for (const NumaId id : present(grant.nodes)) {
       auto& node = at(id);
       if (grant.qos == QosClass::reclaimed) {
         node.reclaimed_memory += bytes * sign_;
@@ -84,10 +84,11 @@ class Counting {
     if (pod_.rules().qos != QosClass::reclaimed) return;
     const NodeSet nodes = pod_.nodes();
     if (nodes.empty()) tally_.reclaimed_pods += sign_;
-    for (const NumaId id : nodes& topology_.node_ids()) at(id).reclaimed_pods += sign_;
+    for (const NumaId id : present(nodes)) at(id).reclaimed_pods += sign_;
   }
 
  private:
+  NodeSet present(const NodeSet& nodes) const { return nodes & topology_.node_ids(); }
   NodeTally& at(NumaId id) { return tally_.nodes[topology_.position(id)]; }
 
   template <class Unit>

@@ -13,8 +13,8 @@
 namespace qrmd {
 
 struct Throttle {
-  std::optional<MilliCpu>
-      cpu;  // A cap on the whole pod's CPU time. The kernel's least is 1 ms a period.
+  // A cap on the whole pod's CPU time. The kernel's least is 1 ms a period.
+  std::optional<MilliCpu> cpu;
   // The period that the cap is counted over, if not the pod's own. A short one evens out bursts.
   std::optional<std::chrono::microseconds> period;
   CpuSet keep_off;  // Ignored where it would leave a container no CPU.

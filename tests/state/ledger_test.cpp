@@ -232,6 +232,9 @@ TEST(FormatOne, PodReadsAndWritesAsItAlwaysHas) {
       R"(memoryLimits":[["c",1048576]],"serial":9})";
   EXPECT_EQ(to_record(pod), text);
   EXPECT_TRUE(from_record<Pod>(text) == pod);
+  const std::string waiting =
+      R"({"containers":[{"claims":["x"],"hindrance":"h","standing":"waiting"}]})";
+  EXPECT_EQ(to_record(from_record<Pod>(waiting)), waiting);
 }
 
 TEST(FormatOne, LeavesOutTheseDefaults) {
@@ -255,6 +258,12 @@ TEST(FormatOne, NodeRecordsReadAndWriteAsTheyAlwaysHave) {
   const std::string departures =
       R"([[2,{"exclusive":{"at":5,"name":"a","namespace":"n"},"other":{"at":6}}]])";
   EXPECT_EQ(to_record(from_record<ByNode<Departures>>(departures)), departures);
+  const std::string tenure = R"({"since":60})";
+  EXPECT_EQ(to_record(from_record<Tenure>(tenure)), tenure);
+  const std::string claim =
+      R"({"cpus":"0-1","name":"c","namespace":"n","pods":["u"],"shares":[{"among":"0-1","cpus":2,)"
+      R"("device":"d","request":"r","shareId":"s","whole":true}],"uid":"x"})";
+  EXPECT_EQ(to_record(from_record<ResourceClaim>(claim)), claim);
 }
 
 }  // namespace
