@@ -5,6 +5,7 @@
 #include <caf/send.hpp>
 
 #include "host/supervisor_actor.h"
+#include "plugins/admission.h"
 #include "state/wall_clock.h"
 
 namespace qrmd {

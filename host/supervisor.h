@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/admission.h"
+#include "plugins/recovery.h"
 #include "state/dispatcher.h"
 
 namespace qrmd {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "host/observers.h"
-#include "plugins/admission.h"
 #include "plugins/policy_actor.h"
+#include "plugins/recovery.h"
 
 namespace qrmd {
 

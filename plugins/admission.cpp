@@ -1,14 +1,13 @@
 #include "plugins/admission.h"
 
-#include "plugins/arrivals.h"
-#include "plugins/binding.h"
-#include "plugins/candidacy.h"
+#include "plugins/adoption.h"
+#include "plugins/arrival.h"
 #include "plugins/dra.h"
 #include "plugins/joint.h"
 #include "plugins/owner.h"
-#include "plugins/reconfigure.h"
+#include "plugins/recovery.h"
+#include "plugins/roster.h"
 #include "plugins/separate.h"
-#include "plugins/unnamed.h"
 
 namespace qrmd {
 namespace {
@@ -33,7 +32,7 @@ struct Deciding {
   }
 
   Result<> operator()(const Adopt& adopt) const {
-    adopt_containers(policies, proposal, recall_pins(proposal, adopt), now);
+    adopt_containers(policies, proposal, adopt, now);
     return {};
   }
 
@@ -56,8 +55,7 @@ struct Deciding {
   Result<> operator()(const Remove& remove) const {
     const Pod* pod = proposal.pods().find(remove.uid);
     if (pod == nullptr || (remove.serial && pod->serial != *remove.serial)) return {};
-    remember_departure(proposal, *pod, now);
-    proposal.erase(remove.uid);
+    remove_pod(proposal, *pod, now);
     return {};
   }
 
@@ -83,10 +81,6 @@ struct Deciding {
   }
 };
 
-void settle(const Policies& policies, Snapshot& proposal) {
-  for (const auto& policy : policies) policy->settle(proposal);
-}
-
 }  // namespace
 
 Result<Hints> hints_for(const Policies& policies, const Snapshot& snapshot, Resource resource,
@@ -101,30 +95,6 @@ Result<Snapshot> decide(const Policies& policies, const Snapshot& snapshot, cons
   if (!done) return failure(done);
   settle(policies, proposal);
   return proposal;
-}
-
-Recovery recover(const Policies& policies, const Snapshot& stored) {
-  Recovery recovery{.proposal = stored.propose()};
-  std::vector<Pod> pods;
-  stored.pods().for_each([&](const Pod& pod) {
-    pods.push_back(pod);
-    recovery.proposal.erase(pod.intent.uid);
-  });
-  for (const auto& [uid, claim] : stored.claims()) recovery.proposal.erase_claim(uid);
-  // Dedicated pods cannot move, so they have first call on what is left. Then the older do.
-  std::ranges::sort(pods, {},
-                    [](const Pod& pod) { return std::pair{pod.rules().qos, pod.serial}; });
-  for (auto& pod : pods) {
-    for (const auto& policy : policies) {
-      for (auto& reason : policy->review(recovery.proposal, pod)) {
-        recovery.dropped.push_back({pod.intent, std::move(reason)});
-      }
-    }
-    if (!pod.cpu.empty() || !pod.memory.empty()) recovery.proposal.put(std::move(pod));
-  }
-  recover_claims(stored, recovery);
-  settle(policies, recovery.proposal);
-  return recovery;
 }
 
 }  // namespace qrmd

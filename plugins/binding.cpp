@@ -108,15 +108,13 @@ void favour_by_departures(const Ask& ask, Hints& hints) {
   favour(hints, [&](const NodeSet& nodes) { return !nodes.meets(waiting); });
 }
 
-std::optional<NodeSet> cheapest(const Policy& policy, const Ask& ask,
-                                const std::vector<NodeSet>& sets) {
+std::optional<NodeSet> cheapest(const Bid& bid, const Ask& ask, const std::vector<NodeSet>& sets) {
   if (sets.size() == 1) return sets.front();
   std::optional<NodeSet> best;
   std::pair<std::pair<std::size_t, std::size_t>, Cost> lowest;
-  const Costing cost_of = policy.costing(ask);
   for (const auto& nodes : sets) {
     const auto remote = remoteness(ask, nodes);
-    const auto cost = best && remote > lowest.first ? std::nullopt : cost_of(nodes);
+    const auto cost = best && remote > lowest.first ? std::nullopt : bid.cost(nodes);
     if (!cost) continue;
     if (const std::pair rank{remote, *cost}; !best || rank < lowest) {
       best = nodes;
@@ -126,10 +124,8 @@ std::optional<NodeSet> cheapest(const Policy& policy, const Ask& ask,
   return best;
 }
 
-Result<NodeSet> best_of_all(const Policy& policy, const Ask& ask, const Supply& supply) {
-  Ask brief = ask;
-  brief.brief = true;
-  const auto hints = policy.hints(brief);
+Result<NodeSet> best_of_all(const Bid& bid, const Ask& ask, const Supply& supply) {
+  const auto hints = bid.hints(Breadth::narrowest);
   if (!hints) return failure(hints);
   const auto rank = [](const Hint& hint) { return std::pair{!hint.preferred, hint.nodes.size()}; };
   const auto top = rank(std::ranges::min(*hints, {}, rank));
@@ -137,7 +133,7 @@ Result<NodeSet> best_of_all(const Policy& policy, const Ask& ask, const Supply& 
   for (const auto& hint : *hints) {
     if (rank(hint) == top) sets.push_back(hint.nodes);
   }
-  if (const auto best = cheapest(policy, ask, sets)) return *best;
+  if (const auto best = cheapest(bid, ask, sets)) return *best;
   return std::unexpected(supply.shortage());
 }
 
@@ -149,11 +145,11 @@ bool suits(const Ask& ask, const Supply& supply, const NodeSet& nodes) {
          supply.fits(nodes);
 }
 
-Result<Hints> hints_from(const Ask& ask, const Supply& supply) {
+Result<Hints> hints_from(const Ask& ask, const Supply& supply, Breadth breadth) {
   // Evenness and sockets can make a wider set the better one.
   const bool wider_may_win = ask.rules().even_nodes == Strength::preferred ||
                              ask.rules().fewest_sockets == Strength::preferred;
-  const auto sets = search(ask, supply, {}, ask.brief && !wider_may_win);
+  const auto sets = search(ask, supply, {}, breadth == Breadth::narrowest && !wider_may_win);
   if (sets.empty()) return std::unexpected(supply.shortage());
   // A bound pod prefers the fewest nodes that it can have now. Any other prefers only as few as
   // it could have on an empty machine, which is what the kubelet's `restricted` policy tests.
@@ -169,7 +165,7 @@ Result<Hints> hints_from(const Ask& ask, const Supply& supply) {
   return hints;
 }
 
-Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply& supply,
+Result<NodeSet> choose_nodes(const Bid& bid, const Ask& ask, const Supply& supply,
                              const NodeSet& hinted) {
   const NodeSet wanted =
       hinted.empty() ? held_nodes(ask, ask.pod.cpu) | held_nodes(ask, ask.pod.memory) : hinted;
@@ -178,8 +174,8 @@ Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply&
   if (!wanted.empty() && (!bound || hinted.empty())) {
     const NodeSet start = bound ? wanted : wanted & supply.eligible;
     if ((supply.eligible | supply.held).contains(start)) {
-      if (const auto wider = cheapest(policy, ask, search(ask, supply, start, !ask.resize)))
-        return *wider;
+      const auto wider = cheapest(bid, ask, search(ask, supply, start, !ask.resize));
+      if (wider) return *wider;
     }
   }
   if (bound && !wanted.empty() && supply.held.empty()) {
@@ -189,7 +185,7 @@ Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply&
                                   wanted, refusal.message);
     return std::unexpected(refusal);
   }
-  return best_of_all(policy, ask, supply);
+  return best_of_all(bid, ask, supply);
 }
 
 std::pair<std::size_t, std::size_t> remoteness(const Ask& ask, const NodeSet& nodes) {
@@ -231,19 +227,6 @@ std::string describe_room(const Supply& supply,
                          : fmt::format(", node {} {}", id, amount(supply.room(id)));
   }
   return text + (nodes.size() > most_shown ? ", and no other more" : "");
-}
-
-void remember_departure(Snapshot& proposal, const Pod& pod, Time now) {
-  if (pod.rules().qos != QosClass::dedicated || !pod.rules().bound()) return;
-  const Departures::Departure departure{pod.intent.name_space, pod.intent.name, now};
-  auto& departures = proposal.departures.edit();
-  for (const NumaId node : pod.nodes()) {
-    if (pod.rules().binding == Binding::exclusive) {
-      departures[node] = {.exclusive = departure};
-    } else {
-      departures[node].other = departure;
-    }
-  }
 }
 
 }  // namespace qrmd

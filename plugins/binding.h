@@ -34,12 +34,12 @@ NodeSet held_nodes(const Ask& ask, const std::vector<Grant>& grants) {
 bool suits(const Ask& ask, const Supply& supply, const NodeSet& nodes);
 
 // Never empty.
-Result<Hints> hints_from(const Ask& ask, const Supply& supply);
+Result<Hints> hints_from(const Ask& ask, const Supply& supply, Breadth breadth);
 
 // The nodes to use, given those that were hinted. A bound owner gets exactly those. Any other gets
 // more if it needs them. With none hinted it goes where its other resources are, or else where
-// `policy` prefers.
-Result<NodeSet> choose_nodes(const Policy& policy, const Ask& ask, const Supply& supply,
+// the bid prefers.
+Result<NodeSet> choose_nodes(const Bid& bid, const Ask& ask, const Supply& supply,
                              const NodeSet& hinted);
 
 // Ranks sets of nodes: the fewest and nearest to each other first, and for an owner that is
@@ -54,8 +54,5 @@ std::string describe_shape(const Ask& ask);
 // "node 2 has 4, node 0 has 3", roomiest first, for a refusal.
 std::string describe_room(const Supply& supply,
                           const std::function<std::string(std::int64_t)>& amount);
-
-// Notes that a pod has left, so that its nodes can wait for it to return.
-void remember_departure(Snapshot& proposal, const Pod& pod, Time now);
 
 }  // namespace qrmd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "plugins/policy.h"
@@ -15,28 +16,17 @@ class Candidacy {
   Candidacy(const Candidacy&) = delete;
   Candidacy& operator=(const Candidacy&) = delete;
 
-  Result<Hints> hints(bool brief = false) {
-    ask_.brief = brief;
-    return policy_.hints(ask_);
-  }
-  Costing costing() const { return policy_.costing(ask_); }
-  Result<Pod> grant(const NodeSet& nodes) const { return policy_.grant(ask_, nodes); }
   const Ask& ask() const { return ask_; }
+  // Made when it is first needed, and then kept.
+  Result<const Bid*> bid();
+  Result<Hints> hints();
+  Result<Pod> grant(const NodeSet& hinted);
 
  private:
   const Policy& policy_;
   std::optional<Snapshot> without_;
   Ask ask_;
+  std::unique_ptr<Bid> bid_;
 };
-
-const Policy& policy_for(const Policies& policies, Resource resource);
-
-// The pod as the ledger has it, or a new one. Refuses to change the class or binding in a resize.
-Result<Pod> pod_for(const Snapshot& snapshot, const PodIntent& intent, bool resize, Time now);
-// The pod's container of that name, added without requests if it is new.
-Result<Container*> container_for(Pod& pod, const Container& container);
-
-// Takes a container and its grants out of its pod, and a pod with no grant left out of the ledger.
-void forget_container(Snapshot& proposal, const ContainerId& id);
 
 }  // namespace qrmd

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "plugins/candidacy.h"
 #include "plugins/cpu/allocator.h"
 #include "plugins/owner.h"
+#include "plugins/roster.h"
 #include "state/claimants.h"
 #include "state/domains.h"
 #include "state/placement.h"
@@ -73,8 +73,9 @@ void relieve_fellows(Pod& pod) {
   if (pod.rules().ownership != Ownership::pod) return;
   const Requests rest = requests_of(pod, "");
   for (CpuGrant& grant : pod.cpu) {
-    if (grant.owner.empty() && grant.cpus.empty())
+    if (grant.owner.empty() && grant.cpus.empty()) {
       grant.request = std::min(grant.request, *rest.cpu);
+    }
   }
   for (MemoryGrant& grant : pod.memory) {
     if (grant.owner.empty() && grant.charges.empty()) grant.request = rest.memory;
@@ -84,15 +85,17 @@ void relieve_fellows(Pod& pod) {
 // As for a container of a Guaranteed pod. The CPUs are sold already, so memory that fits no
 // nodes floats instead of being refused.
 MemoryGrant memory_beside(const Policies& policies, const Snapshot& others, const Pod& pod,
-                          const Container& container, Time now) {
+                          const Container& container) {
   const Pod alone{.intent = {.rules = {.qos = QosClass::dedicated,
                                        .binding = Binding::local,
                                        .ownership = Ownership::container}},
                   .containers = {container},
                   .cpu = {*pod.cpu_grant(container.name)},
                   .memory = pod.memory};
-  const Ask ask{others, alone, container.name, QosClass::dedicated, container.requests, false, now};
-  const auto granted = policy_for(policies, Resource::memory).grant(ask, {});
+  const Ask ask{Resource::memory,  others, alone, container.name, QosClass::dedicated,
+                container.requests};
+  const auto bid = policy_for(policies, Resource::memory).bid(ask);
+  const auto granted = bid ? (*bid)->grant({}) : failure(bid);
   if (granted) return *granted->memory_grant(container.name);
   return {container.name, QosClass::dedicated, container.requests.memory};
 }
@@ -142,7 +145,7 @@ bool runs_on_claims(const Snapshot& snapshot, const Intent& intent) {
 Result<> place_claimant(const Policies& policies, Snapshot& proposal, const Place& request,
                         Time now) {
   const Intent& intent = request.intent;
-  auto pod = pod_for(proposal, intent.pod, false, now);
+  auto pod = pod_for(proposal, intent.pod, now);
   if (!pod) return failure(pod);
   for (const auto& name : request.ended) {
     if (name != intent.container.name) drop_container(*pod, name);
@@ -151,7 +154,7 @@ Result<> place_claimant(const Policies& policies, Snapshot& proposal, const Plac
   if (!noted) return failure(noted);
   Container& container = **noted;
   if (!intent.container.claims.empty()) container.claims = intent.container.claims;
-  container.requests = larger_of(lasting_requests({}), intent.container.requests);
+  container.requests = stated_in_full(intent.container.requests);
   container.standing = Standing::placed;
   container.hindrance.clear();
   const auto cpus = cpus_claimed_by(proposal, intent.pod.uid, container.claims);
@@ -167,7 +170,7 @@ Result<> place_claimant(const Policies& policies, Snapshot& proposal, const Plac
   Pod rest = *pod;
   drop_grants(rest, container.name);
   proposal.put(std::move(rest));
-  MemoryGrant memory = memory_beside(policies, proposal, *pod, container, now);
+  MemoryGrant memory = memory_beside(policies, proposal, *pod, container);
   grant_for(pod->memory, container.name) = std::move(memory);
   proposal.put(std::move(*pod));
   return {};

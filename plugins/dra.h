@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plugins/admission.h"
+#include "plugins/recovery.h"
 
 // DRA claims, and the containers that run on them.
 

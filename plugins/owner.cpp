@@ -103,6 +103,7 @@ void drop_grants(Pod& pod, std::string_view owner) {
 
 void drop_container(Pod& pod, std::string_view name) {
   drop_grants(pod, name);
+  pod.memory_limits.erase(std::string{name});
   std::erase_if(pod.containers, [&](const auto& container) { return container.name == name; });
 }
 
@@ -118,9 +119,19 @@ Requests smaller_of(const Requests& a, const Requests& b) {
   return smaller;
 }
 
-bool exceeds(const Pages& a, const Pages& b) {
-  return std::ranges::any_of(
-      a, [&](const auto& pages) { return pages.second > amount_of(b, pages.first); });
+Requests stated_in_full(const Requests& requests) {
+  return larger_of({.cpu = MilliCpu{}, .memory = {{ordinary_pages, Bytes{}}}}, requests);
+}
+
+bool outgrows(const Pod& pod, std::string_view owner, Resource resource, const Requests& asked) {
+  if (resource == Resource::cpu) {
+    const CpuGrant* held = pod.cpu_grant(owner);
+    return held == nullptr || *asked.cpu > held->request;
+  }
+  const MemoryGrant* held = pod.memory_grant(owner);
+  return held == nullptr || std::ranges::any_of(asked.memory, [&](const auto& pages) {
+           return pages.second > amount_of(held->request, pages.first);
+         });
 }
 
 }  // namespace qrmd

@@ -28,8 +28,11 @@ Requests peak_requests(std::span<const Container> containers);
 // Each amount is the larger, or the smaller, of the two.
 Requests larger_of(const Requests& a, const Requests& b);
 Requests smaller_of(const Requests& a, const Requests& b);
-// Whether `a` has more than `b` of any page size.
-bool exceeds(const Pages& a, const Pages& b);
+// The same, with a zero for CPU or memory where it names none.
+Requests stated_in_full(const Requests& requests);
+
+// Whether the owner has no grant of the resource, or asks for more than it was granted.
+bool outgrows(const Pod& pod, std::string_view owner, Resource resource, const Requests& asked);
 
 // The owner's grant, added if it has none.
 template <class Grant>
@@ -39,7 +42,7 @@ Grant& grant_for(std::vector<Grant>& grants, std::string_view owner) {
 }
 
 void drop_grants(Pod& pod, std::string_view owner);
-// The container, and the grants that are its own.
+// The container, and the grants and the limit that are its own.
 void drop_container(Pod& pod, std::string_view name);
 
 // Drops the grants in which `fault_in` finds a fault, and returns a report on each.

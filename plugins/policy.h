@@ -1,7 +1,8 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "plugins/owner.h"
@@ -13,6 +14,7 @@ namespace qrmd {
 
 // One owner's request for one resource, set against the ledger.
 struct Ask {
+  Resource resource;
   const Snapshot& others;  // The ledger without the grant in question.
   const Pod& pod;          // With all the grants that it has so far.
   std::string_view owner;  // Empty for the whole pod.
@@ -20,7 +22,6 @@ struct Ask {
   Requests requests;
   bool resize = false;
   Time now;
-  bool brief = false;  // Hints may leave out all but the narrowest sets of nodes.
 
   const Rules& rules() const { return pod.rules(); }
   const Topology& topology() const { return others.topology(); }
@@ -30,12 +31,31 @@ struct Ask {
   bool tied() const {
     return qos == QosClass::dedicated || (qos == QosClass::shared && rules().bound());
   }
+  bool grows() const { return outgrows(pod, owner, resource, requests); }
+  // The pod with a grant of this request on these nodes. What it takes there is left as it was.
+  Pod granted_on(const NodeSet& nodes) const;
 };
 
 // Ranks node sets that suit equally. Lower is better.
 using Cost = std::array<std::int64_t, 8>;
-// What serving a request from these nodes would cost. Absent where they cannot serve it.
-using Costing = std::function<std::optional<Cost>(const NodeSet&)>;
+
+// Which sets of nodes hints must list. They may list more.
+enum class Breadth : std::uint8_t { all, narrowest };
+
+// What a policy can do for one ask. It is worked out once, and good for as long as the ask is.
+class Bid {
+ public:
+  Bid() = default;
+  Bid(const Bid&) = delete;
+  Bid& operator=(const Bid&) = delete;
+  virtual ~Bid() = default;
+
+  virtual Result<Hints> hints(Breadth breadth) const = 0;
+  // Absent where these nodes cannot serve the request.
+  virtual std::optional<Cost> cost(const NodeSet& nodes) const = 0;
+  // The pod with the request granted on these nodes, or with none on the best there are.
+  virtual Result<Pod> grant(const NodeSet& hinted) const = 0;
+};
 
 // Decides one resource. A policy is pure: it has no state, and does no I/O.
 class Policy {
@@ -44,11 +64,8 @@ class Policy {
 
   virtual Resource resource() const = 0;
 
-  virtual Result<Hints> hints(const Ask& ask) const = 0;
-  // Good for as long as the ask is.
-  virtual Costing costing(const Ask& ask) const = 0;
-  // The pod with the request granted on these nodes, or with none on the best there are.
-  virtual Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const = 0;
+  // Refuses what no state of the machine could grant.
+  virtual Result<std::unique_ptr<Bid>> bid(const Ask& ask) const = 0;
   // The pod with the request granted just where a container already runs. Absent where that is not
   // valid, or where the request names no place.
   virtual std::optional<Pod> keep(const Ask& /*ask*/, const Running& /*found*/) const {
@@ -65,5 +82,12 @@ class Policy {
 
 // In the order in which a joint admission applies them.
 using Policies = std::vector<std::shared_ptr<const Policy>>;
+
+const Policy& policy_for(const Policies& policies, Resource resource);
+void settle(const Policies& policies, Snapshot& proposal);
+
+// Whether containers come from a runtime. Its shared ones cannot be refused, so room is kept for
+// them before there are any.
+inline bool serves_runtime(const Snapshot& snapshot) { return snapshot.tenure->since.has_value(); }
 
 }  // namespace qrmd

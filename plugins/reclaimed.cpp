@@ -61,7 +61,7 @@ std::vector<NumaId> bindable_nodes(const Snapshot& snapshot, const ByNode<Unit>&
 
 template <class Unit>
 Lending<Unit>::Lending(const Ask& ask, Unit request, std::optional<Unit> held)
-    : ask_(ask), request_(request), held_(held) {}
+    : ask_(ask), request_(request), held_(held), hints_(find_hints()) {}
 
 template <class Unit>
 bool Lending<Unit>::decided() const {
@@ -70,13 +70,13 @@ bool Lending<Unit>::decided() const {
 
 template <class Unit>
 Result<> Lending<Unit>::check_growth() const {
-  if (!ask_.rules().bound() || !ask_.resize || !held_ || request_ <= *held_) return {};
+  if (!ask_.resize || !held_ || request_ <= *held_) return {};
   const auto& snapshot = ask_.others;
-  const auto headroom = Books<Unit>::headroom(snapshot);
+  auto headroom = Books<Unit>::headroom(snapshot);  // A node that has lost its CPUs has none.
   const NodeSet bound = ask_.pod.nodes();
   const NodeSet nodes = bound.empty() ? open_reclaim_nodes(snapshot) : bound;
   Unit left = bound.empty() ? Unit{} - snapshot.tally().*Books<Unit>::floating : Unit{};
-  for (const NumaId id : nodes) left += headroom.at(id) - snapshot.tally(id).*Books<Unit>::bound;
+  for (const NumaId id : nodes) left += headroom[id] - snapshot.tally(id).*Books<Unit>::bound;
   if (request_ <= left) return {};
   return refuse(Books<Unit>::cause,
                 "it would grow from {} to {} of reclaimed {}, but only {} of the headroom of nodes "
@@ -85,7 +85,7 @@ Result<> Lending<Unit>::check_growth() const {
 }
 
 template <class Unit>
-Result<Hints> Lending<Unit>::hints() const {
+Result<Hints> Lending<Unit>::find_hints() const {
   if (!ask_.rules().bound()) return {};
   if (decided()) {
     if (const auto fits = check_growth(); !fits) return failure(fits);
@@ -109,26 +109,26 @@ Result<Hints> Lending<Unit>::hints() const {
 }
 
 template <class Unit>
-Costing Lending<Unit>::costing() const {
-  return [offered = hints().value_or(Hints{})](const NodeSet& nodes) {
-    const auto found = std::ranges::find(offered, nodes, &Hint::nodes);
-    return found == offered.end() ? std::nullopt : std::optional{Cost{found - offered.begin()}};
-  };
+std::optional<Cost> Lending<Unit>::cost(const NodeSet& nodes) const {
+  if (!hints_) return std::nullopt;
+  const auto found = std::ranges::find(*hints_, nodes, &Hint::nodes);
+  if (found == hints_->end()) return std::nullopt;
+  return Cost{found - hints_->begin()};
 }
 
 template <class Unit>
-Result<NodeSet> Lending<Unit>::nodes(const NodeSet& hinted) const {
+Result<Pod> Lending<Unit>::grant(const NodeSet& hinted) const {
   if (decided()) {
-    if (const auto fits = check_growth(); !fits) return failure(fits);
-    return ask_.pod.nodes();
+    if (!hints_) return failure(hints_);
+    return ask_.granted_on(ask_.pod.nodes());
   }
   const NodeSet open = open_reclaim_nodes(ask_.others);
   const bool evicts_floating = open == hinted && ask_.others.tally().reclaimed_pods > 0;
   if (ask_.rules().bound() && hinted.size() == 1 && ask_.topology().cpu_nodes().contains(hinted) &&
       !evicts_floating) {
-    return hinted;
+    return ask_.granted_on(hinted);
   }
-  if (!open.empty()) return NodeSet{};
+  if (!open.empty()) return ask_.granted_on({});
   return refuse(Books<Unit>::cause,
                 "every NUMA node is closed to unbound reclaimed pods, since each has a bound one; "
                 "give this pod numa_binding too");

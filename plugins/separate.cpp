@@ -2,21 +2,24 @@
 
 #include "plugins/candidacy.h"
 #include "plugins/owner.h"
+#include "plugins/roster.h"
 
 namespace qrmd {
 namespace {
 
 // Copies one resource's amounts. Only a resize lowers them.
-void note(Requests& into, const Requests& from, Resource resource, bool resize) {
+void copy_amounts(Requests& into, const Requests& from, Resource resource, bool resize) {
   Requests part = resource == Resource::cpu ? Requests{from.cpu} : Requests{.memory = from.memory};
   if (!resize) part = larger_of(into, part);
-  if (resource == Resource::cpu && part.cpu) into.cpu = part.cpu;
-  if (resource == Resource::cpu) return;
-  for (const auto& [page_size, amount] : part.memory) into.memory[page_size] = amount;
+  if (resource == Resource::memory) {
+    for (const auto& [page_size, amount] : part.memory) into.memory[page_size] = amount;
+  } else if (part.cpu) {
+    into.cpu = part.cpu;
+  }
 }
 
 // A container's request, noted in its pod.
-struct Arrival {
+struct Noted {
   Pod pod;
   std::string owner;
   std::optional<NodeSet> held;  // The nodes of the owner's grant, if it has one.
@@ -24,49 +27,48 @@ struct Arrival {
   bool follows = false;         // Whether the container only joins its main container's grant.
 };
 
-Result<Arrival> arrive(const Snapshot& snapshot, Resource resource, const Intent& intent,
-                       Time now) {
+Result<Noted> note_request(const Snapshot& snapshot, Resource resource, const Intent& intent,
+                           Time now) {
   const Container& container = intent.container;
   if (!container.requests.states(resource)) {
     return refuse(Cause::invalid, "the request names no amount of {}", resource);
   }
-  auto pod = pod_for(snapshot, intent.pod, intent.resize, now);
+  if (intent.resize) {
+    if (const auto allowed = check_resize(snapshot, intent.pod); !allowed) return failure(allowed);
+  }
+  auto pod = pod_for(snapshot, intent.pod, now);
   if (!pod) return failure(pod);
-  note(pod->intent.total, intent.pod.total, resource, intent.resize);
+  copy_amounts(pod->intent.total, intent.pod.total, resource, intent.resize);
   if (container.name.empty()) {
-    note(pod->intent.total, container.requests, resource, intent.resize);
-  } else if (const auto noted = container_for(*pod, container)) {
-    note((*noted)->requests, container.requests, resource, intent.resize);
+    copy_amounts(pod->intent.total, container.requests, resource, intent.resize);
+  } else if (const auto known = container_for(*pod, container)) {
+    copy_amounts((*known)->requests, container.requests, resource, intent.resize);
   } else {
-    return failure(noted);
+    return failure(known);
   }
 
-  Arrival arrival{.owner = std::string{pod->owner_for(container.name)}};
-  arrival.follows = arrival.owner.empty() && container.role != Role::main;
-  const Requests requests = requests_of(*pod, arrival.owner);
-  if (const auto* cpu = pod->cpu_grant(arrival.owner); cpu && resource == Resource::cpu) {
-    arrival.held = cpu->nodes;
-    arrival.met = cpu->request >= *requests.cpu;
-  }
-  if (const auto* memory = pod->memory_grant(arrival.owner);
-      memory && resource == Resource::memory) {
-    arrival.held = memory->nodes;
-    arrival.met = !exceeds(requests.memory, memory->request);
-  }
-  arrival.met = arrival.met && !intent.resize;
-  arrival.pod = std::move(*pod);
-  return arrival;
+  Noted noted{.owner = std::string{pod->owner_for(container.name)}};
+  noted.follows = noted.owner.empty() && container.role != Role::main;
+  const auto nodes_of = [](const auto* grant) {
+    return grant ? std::optional{grant->nodes} : std::nullopt;
+  };
+  noted.held = resource == Resource::cpu ? nodes_of(pod->cpu_grant(noted.owner))
+                                         : nodes_of(pod->memory_grant(noted.owner));
+  noted.met =
+      !intent.resize && !outgrows(*pod, noted.owner, resource, requests_of(*pod, noted.owner));
+  noted.pod = std::move(*pod);
+  return noted;
 }
 
 }  // namespace
 
 Result<Hints> separate_hints(const Policy& policy, const Snapshot& snapshot, const Intent& intent,
                              Time now) {
-  const auto arrival = arrive(snapshot, policy.resource(), intent, now);
-  if (!arrival) return failure(arrival);
-  if (arrival->follows) return {};
-  if (arrival->met) return arrival->held->empty() ? Hints{} : Hints{{*arrival->held, true}};
-  return Candidacy{policy, snapshot, arrival->pod, arrival->owner, intent.resize, now}.hints();
+  const auto noted = note_request(snapshot, policy.resource(), intent, now);
+  if (!noted) return failure(noted);
+  if (noted->follows) return {};
+  if (noted->met) return noted->held->empty() ? Hints{} : Hints{{*noted->held, true}};
+  return Candidacy{policy, snapshot, noted->pod, noted->owner, intent.resize, now}.hints();
 }
 
 Result<> allocate_separately(const Policy& policy, Snapshot& proposal, const Allocate& request,
@@ -76,27 +78,26 @@ Result<> allocate_separately(const Policy& policy, Snapshot& proposal, const All
     return refuse(Cause::invalid, "the hint names NUMA nodes {}, but this machine has only {}",
                   absent, proposal.topology().node_ids());
   }
-  auto arrival = arrive(proposal, policy.resource(), intent, now);
-  if (!arrival) return failure(arrival);
-  const Rules& rules = arrival->pod.rules();
-  if (arrival->owner.empty() && rules.ownership == Ownership::container) {
+  auto noted = note_request(proposal, policy.resource(), intent, now);
+  if (!noted) return failure(noted);
+  const Rules& rules = noted->pod.rules();
+  if (noted->owner.empty() && rules.ownership == Ownership::container) {
     return refuse(Cause::invalid, "each of its containers has a grant of its own, so ask for each");
   }
   const bool main_decides =
       rules.qos == QosClass::dedicated || (rules.bound() && rules.qos != QosClass::system);
-  if (arrival->follows &&
-      (intent.container.role == Role::init || (main_decides && !arrival->held))) {
+  if (noted->follows && (intent.container.role == Role::init || (main_decides && !noted->held))) {
     return {};
   }
 
-  Result<Pod> granted = arrival->pod;
-  if (!arrival->met) {
+  Result<Pod> granted = noted->pod;
+  if (!noted->met) {
     // A follower had no preference, so the kubelet's hint for it means nothing.
-    granted = Candidacy{policy, proposal, arrival->pod, arrival->owner, intent.resize, now}.grant(
-        arrival->follows ? NodeSet{} : request.nodes);
+    granted = Candidacy{policy, proposal, noted->pod, noted->owner, intent.resize, now}.grant(
+        noted->follows ? NodeSet{} : request.nodes);
   }
   // A sidecar that the grant cannot grow for still belongs beside its main container.
-  if (!granted && arrival->follows && arrival->held && !intent.resize) granted = arrival->pod;
+  if (!granted && noted->follows && noted->held && !intent.resize) granted = noted->pod;
   if (!granted) return failure(granted);
   proposal.put(std::move(*granted));
   return {};

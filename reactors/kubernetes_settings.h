@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "reactors/lent_names.h"
 #include "reactors/pace.h"
+#include "state/dialects/lent_names.h"
 
 namespace qrmd {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "reactors/lent_names.h"
+#include "reactors/lent_amounts.h"
 #include "reactors/pace.h"
 #include "state/snapshot.h"
 

@@ -1,7 +1,7 @@
 #include "state/placement.h"
 
 #include "state/claimants.h"
-#include "state/core_use.h"
+#include "state/rules.h"
 
 namespace qrmd {
 namespace {

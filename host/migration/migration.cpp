@@ -106,7 +106,7 @@ Result<> migrate(const Config& config, const std::shared_ptr<const Machine>& mac
 
   const fs::path mark = mark_in(config);
   std::error_code ignored;
-  if (stored->pods().size() > 0 || !stored->claims().empty() || stored->tenure->since ||
+  if (stored->pods().size() > 0 || !stored->claims().empty() || serves_runtime(*stored) ||
       exists(mark, ignored)) {
     spdlog::info("migration: the ledger has been used, so {} is not read", source);
   } else {

@@ -1,9 +1,8 @@
 #include "host/migration/takeover.h"
 
-#include "plugins/admission.h"
-#include "plugins/candidacy.h"
-#include "plugins/losses.h"
 #include "plugins/owner.h"
+#include "plugins/recovery.h"
+#include "plugins/roster.h"
 
 namespace qrmd {
 namespace {
@@ -64,7 +63,7 @@ void copy_memory(const Entry& main, Pod& pod) {
 Result<Pod> copy_pod(const Snapshot& ledger, const KatalystState::Entries& entries, Time now) {
   const auto intent = read_intent(main_of(entries.cpu.empty() ? entries.memory : entries.cpu).pod,
                                   ledger.machine());
-  auto pod = intent ? pod_for(ledger, *intent, false, now) : failure(intent);
+  auto pod = intent ? pod_for(ledger, *intent, now) : failure(intent);
   if (!pod) return pod;
   pod->intent.total = intent->total;
   for (const auto* file : {&entries.cpu, &entries.memory}) {
@@ -99,7 +98,7 @@ Result<> copy_container(Snapshot& ledger, const KubeletState& kubelet, const Con
                                           .ownership = Ownership::container,
                                           .topology_policy = ledger.settings().topology_policy,
                                           .topology_scope = ledger.settings().topology_scope}};
-  auto pod = pod_for(ledger, intent, false, now);
+  auto pod = pod_for(ledger, intent, now);
   const auto container = pod ? container_for(*pod, {id.name}) : failure(pod);
   if (!container) return failure(container);
 

@@ -9,6 +9,9 @@
 namespace qrmd {
 namespace {
 
+// Outweighs any number of CPUs that have other owners.
+constexpr std::int64_t wish_given_up = 1 << 20;
+
 // The node with CPUs of the pool that is next in line for one that holds these.
 NumaId nearest_node(const Topology& topology, const CpuSet& held, const CpuSet& pool) {
   const NodeSet home = topology.nodes_of(held);
@@ -139,7 +142,7 @@ std::optional<Pick> allocate(const Topology& topology, const Demand& demand) {
         }
         return Pick{*cpus, compromise};
       }
-      compromise += 1 << 20;
+      compromise += wish_given_up;
     }
     if (insists(demand.core_use)) break;
   }

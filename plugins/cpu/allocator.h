@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "state/core_use.h"
+#include "state/rules.h"
 #include "state/tally.h"
 
 // The one allocator. Admission, resize and the pools differ only in the demand that they bring.

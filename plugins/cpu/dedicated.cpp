@@ -8,6 +8,9 @@
 namespace qrmd {
 namespace {
 
+// Outweighs the allocator's own compromises.
+constexpr std::int64_t unevenness = 1 << 24;
+
 Demand demand_of(const Ask& ask) {
   const auto& rules = ask.rules();
   Demand demand{.count = std::max<std::size_t>(ceil_cpus(*ask.requests.cpu), 1),
@@ -77,13 +80,13 @@ Dedicated::Dedicated(const Ask& ask)
       topology_(ask.topology()),
       demand_(demand_of(ask)),
       spare_(ask, demand_.keep, held_nodes(ask, ask.pod.cpu)) {
-  gather();
-  measure();
-  if (rules_.l3_domains > 0 && !satisfied()) claim_.emplace(ask, spare_);
+  gather_candidates();
+  measure_nodes();
+  if (rules_.l3_domains > 0 && !satisfied()) domains_.emplace(ask, spare_);
   if (rules_.fewest_sockets != Strength::off) {
     fewest_sockets_ = fewest(topology_.sockets(), std::mem_fn(&CpuSet::size), demand_.count);
   }
-  if (!claim_) {
+  if (!domains_) {
     const auto size = [](const NumaNode& node) { return node.cpus.size(); };
     supply_.ideal_width = fewest(topology_.nodes(), size, demand_.count);
   }
@@ -96,7 +99,38 @@ Dedicated::Dedicated(const Ask& ask)
   supply_.shortage = [this] { return shortage(); };
 }
 
-void Dedicated::gather() {
+Result<Hints> Dedicated::hints(Breadth breadth) const {
+  auto hints = hints_from(ask_, supply_, breadth);
+  if (hints) refine(*hints);
+  return hints;
+}
+
+std::optional<Cost> Dedicated::cost(const NodeSet& nodes) const {
+  const auto picked = suits(ask_, supply_, nodes) ? pick(nodes) : std::nullopt;
+  if (!picked) return std::nullopt;
+  const auto& [cpus, compromise] = *picked;
+  const auto [caches, cores, opened, split, left] =
+      Packer{topology_, spare_.free(), *demand_.owners}.waste(cpus);
+  const auto free = static_cast<std::int64_t>(spare_.free().overlap(topology_.cpus_of(nodes)));
+  const auto unused = domains_ ? static_cast<std::int64_t>(demand_.count - cpus.size()) : 0;
+  // Spreading levels the nodes. Otherwise the fullest are filled, to keep others whole.
+  if (spreads_over_nodes(nodes)) return Cost{compromise, caches, -free};
+  return Cost{compromise + unused, caches, cores, opened, split, left, free};
+}
+
+Result<Pod> Dedicated::grant(const NodeSet& hinted) const {
+  const auto nodes = choose_nodes(*this, ask_, supply_, hinted);
+  if (!nodes) return failure(nodes);
+  const auto picked = pick(*nodes);
+  if (!picked) return std::unexpected(shortage());
+  Pod pod = ask_.granted_on(nodes_granted(*nodes, picked->cpus));
+  CpuGrant& own = grant_for(pod.cpu, ask_.owner);
+  own.cpus = picked->cpus;
+  if (own.original.empty()) own.original = own.cpus;
+  return pod;
+}
+
+void Dedicated::gather_candidates() {
   const auto& tally = ask_.others.tally();
   supply_.held = held_nodes(ask_, ask_.pod.cpu);
   if (satisfied()) {
@@ -133,7 +167,7 @@ void Dedicated::gather() {
   }
 }
 
-void Dedicated::measure() {
+void Dedicated::measure_nodes() {
   const CpuSet offered = demand_.candidates | demand_.keep;
   const bool by_cores = rules_.core_use == CoreUse::whole_but_one;
   if (rules_.core_use != CoreUse::packed || rules_.node_count > 1 || !rules_.nodes.empty()) {
@@ -157,7 +191,7 @@ void Dedicated::measure() {
 bool Dedicated::fits(const NodeSet& nodes) const {
   if (rules_.bound() && !spare_.may_close(nodes)) return false;
   if (satisfied()) return true;
-  if (claim_) return claim_->fits(nodes);
+  if (domains_) return domains_->fits(nodes);
   if (!rules_.cpus.empty()) {
     return demand_.candidates == rules_.cpus && spare_.may_take(rules_.cpus) &&
            spare_.eligible().contains(supply_.held);
@@ -209,7 +243,7 @@ void Dedicated::refine(Hints& hints) const {
   if (rules_.even_nodes == Strength::preferred && !std::ranges::all_of(hints, uneven)) {
     std::erase_if(hints, uneven);
   }
-  if (claim_) {
+  if (domains_) {
     const auto rank = [&](const Hint& hint) {
       return hint.preferred ? topology_.span(hint.nodes) : std::numeric_limits<int>::max();
     };
@@ -241,8 +275,8 @@ std::optional<Pick> Dedicated::pick(const NodeSet& nodes) const {
     return Pick{demand_.keep | (spare_.free() & topology_.cpus_of(nodes))};
   }
   if (satisfied()) return Pick{demand_.keep};
-  if (claim_) {
-    const auto cpus = claim_->pick(nodes);
+  if (domains_) {
+    const auto cpus = domains_->pick(nodes);
     return cpus ? std::optional{Pick{*cpus}} : std::nullopt;
   }
   if (!rules_.cpus.empty()) return Pick{rules_.cpus};
@@ -253,7 +287,7 @@ std::optional<Pick> Dedicated::pick(const NodeSet& nodes) const {
   const bool by_threads = rules_.even_nodes == Strength::required || demand.count < threads_ * 2;
   auto even = allocate_evenly(topology_, demand, nodes, by_threads ? 1 : threads_);
   if (even && rules_.even_nodes != Strength::off && !fits_evenly(nodes)) {
-    even->compromise += 1 << 24;
+    even->compromise += unevenness;
   }
   return even ? even : allocate(topology_, demand);
 }
@@ -263,18 +297,8 @@ NodeSet Dedicated::nodes_granted(const NodeSet& chosen, const CpuSet& cpus) cons
   return fixed ? chosen : topology_.nodes_of(cpus);
 }
 
-Cost Dedicated::cost(const NodeSet& nodes, const Pick& pick) const {
-  const auto [caches, cores, opened, split, left] =
-      Packer{topology_, spare_.free(), *demand_.owners}.waste(pick.cpus);
-  const auto free = static_cast<std::int64_t>(spare_.free().overlap(topology_.cpus_of(nodes)));
-  const auto unused = claim_ ? static_cast<std::int64_t>(demand_.count - pick.cpus.size()) : 0;
-  // Spreading levels the nodes. Otherwise the fullest are filled, to keep others whole.
-  if (spreads_over_nodes(nodes)) return {pick.compromise, caches, -free};
-  return {pick.compromise + unused, caches, cores, opened, split, left, free};
-}
-
 Refusal Dedicated::shortage() const {
-  if (claim_) return claim_->shortage();
+  if (domains_) return domains_->shortage();
   if (const CpuSet taken = rules_.cpus - demand_.candidates; !taken.empty()) {
     const bool usable = ask_.others.machine().usable.contains(taken);
     std::string_view why = usable ? "belong to other pods" : "are reserved or absent";

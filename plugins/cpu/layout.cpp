@@ -87,9 +87,10 @@ Result<> check_containers(const Snapshot& snapshot, const Layout& layout) {
   return refuse(Cause::stale, "{} has no dedicated CPUs", describe(sizes.begin()->first));
 }
 
-class Placing {
+// Gives each block of a layout its CPUs.
+class BlockPlacer {
  public:
-  explicit Placing(const Snapshot& snapshot)
+  explicit BlockPlacer(const Snapshot& snapshot)
       : snapshot_(snapshot), topology_(snapshot.topology()), unused_(free_cpus(snapshot)) {
     for (const auto& [id, pool] : snapshot.pools->shared) wanted_ |= pool.cpus;
     if (snapshot.pools->layout) wanted_ |= snapshot.pools->layout->reclaim;
@@ -219,14 +220,14 @@ Result<Pools> place_layout(const Snapshot& snapshot, const Layout& layout) {
   if (const auto current = check_containers(snapshot, layout); !current) return failure(current);
 
   // Blocks with the least choice go first: those on one node, then those of shared pools.
-  Placing placing{snapshot};
+  BlockPlacer placer{snapshot};
   std::array<std::vector<const Block*>, 3> rounds;
   for (const auto& block : layout.blocks) {
     if (block.pools.empty() || serves(block, reserve_pool)) continue;
     if (block.containers.empty()) {
       const std::size_t anywhere = only_reclaimed(block) ? 2 : 1;
       rounds.at(block.node ? 0 : anywhere).push_back(&block);
-    } else if (const auto lent = placing.lend(block); !lent) {
+    } else if (const auto lent = placer.lend(block); !lent) {
       return failure(lent);
     }
   }
@@ -235,9 +236,9 @@ Result<Pools> place_layout(const Snapshot& snapshot, const Layout& layout) {
       return std::tuple{-std::ssize(block->pools), only_reclaimed(*block), block->pools,
                         block->cpus};
     });
-    if (const auto placed = placing.place(blocks); !placed) return failure(placed);
+    if (const auto placed = placer.place(blocks); !placed) return failure(placed);
   }
-  return placing.finish(layout);
+  return placer.finish(layout);
 }
 
 }  // namespace qrmd

@@ -18,14 +18,14 @@ struct Core {
 };
 
 // The part of one or more L3s that is in the pool.
-struct Room {
+struct CacheRoom {
   static constexpr std::int64_t most_threads = 8;
 
   std::int64_t cpus = 0;
   std::int64_t untouched = 0;
   std::array<std::int64_t, most_threads + 1> cores_with{};  // By number of threads.
 
-  void add(const Room& other, std::int64_t sign) {
+  void add(const CacheRoom& other, std::int64_t sign) {
     cpus += sign * other.cpus;
     untouched += sign * other.untouched;
     for (std::size_t threads = 0; threads < cores_with.size(); ++threads) {
@@ -75,28 +75,28 @@ std::vector<Core> cores_in(const Packer& packer, const CpuSet& pool) {
 void keep_best_caches(const Packer& packer, std::vector<Core>& cores, std::int64_t count) {
   if (!std::ranges::is_sorted(cores, {}, &Core::cache))
     std::ranges::stable_sort(cores, {}, &Core::cache);
-  std::vector<std::pair<std::size_t, Room>> rooms;
+  std::vector<std::pair<std::size_t, CacheRoom>> rooms;
   rooms.reserve(packer.topology.cache_count());
   for (const auto& core : cores) {
     if (rooms.empty() || rooms.back().first != core.cache) {
       const bool untouched = packer.open.contains(packer.topology.cache(core.first));
-      rooms.emplace_back(core.cache, Room{.untouched = untouched ? 1 : 0});
+      rooms.emplace_back(core.cache, CacheRoom{.untouched = untouched ? 1 : 0});
     }
     auto& room = rooms.back().second;
     room.cpus += core.threads;
-    ++room.cores_with[static_cast<std::size_t>(std::min(core.threads, Room::most_threads))];
+    ++room.cores_with[static_cast<std::size_t>(std::min(core.threads, CacheRoom::most_threads))];
   }
 
   // The largest L3s show how few will do. Swapping them one by one finds tighter ones.
   std::ranges::stable_sort(rooms, std::greater{},
                            [](const auto& room) { return room.second.cpus; });
-  Room chosen;
+  CacheRoom chosen;
   std::size_t used = 0;
   while (chosen.cpus < count) chosen.add(rooms[used++].second, 1);
   for (bool improved = true; std::exchange(improved, false);) {
     for (std::size_t in = 0; in < used; ++in) {
       for (std::size_t out = used; out < rooms.size(); ++out) {
-        Room swapped = chosen;
+        CacheRoom swapped = chosen;
         swapped.add(rooms[in].second, -1);
         swapped.add(rooms[out].second, 1);
         if (swapped.cpus < count || swapped.waste(count) >= chosen.waste(count)) continue;

@@ -13,54 +13,6 @@
 namespace qrmd {
 namespace {
 
-Lending<MilliCpu> lending(const Ask& ask) {
-  const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
-  return {ask, *ask.requests.cpu, held ? std::optional{held->request} : std::nullopt};
-}
-
-template <class Kind>
-Result<Hints> refined_hints(const Ask& ask) {
-  const Kind kind{ask};
-  auto hints = hints_from(ask, kind.supply());
-  if (hints) kind.refine(*hints);
-  return hints;
-}
-
-Result<> check(const Ask& ask) {
-  const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
-  if (held != nullptr && held->qos != ask.qos) {
-    return refuse(Cause::fixed,
-                  "a request of {} CPUs would turn it from {} to {}; a resize keeps a whole number "
-                  "of CPUs whole, and a fraction a fraction",
-                  *ask.requests.cpu, held->qos, ask.qos);
-  }
-  return ask.qos == QosClass::dedicated ? Dedicated::check(ask) : Result<>{};
-}
-
-Result<> take_dedicated(const Policy& policy, const Ask& ask, const NodeSet& hinted,
-                        CpuGrant& grant) {
-  const Dedicated dedicated{ask};
-  const auto nodes = choose_nodes(policy, ask, dedicated.supply(), hinted);
-  if (!nodes) return failure(nodes);
-  const auto pick = dedicated.pick(*nodes);
-  if (!pick) return std::unexpected(dedicated.supply().shortage());
-  grant.cpus = pick->cpus;
-  grant.nodes = dedicated.nodes_granted(*nodes, grant.cpus);
-  if (grant.original.empty()) grant.original = grant.cpus;
-  return {};
-}
-
-Result<NodeSet> pool_nodes(const Policy& policy, const Ask& ask, const NodeSet& hinted) {
-  if (ask.qos == QosClass::reclaimed) return lending(ask).nodes(hinted);
-  if (ask.tied()) return choose_nodes(policy, ask, BoundShared{ask}.supply(), hinted);
-  // Hints turn away a pod that does not fit. One that comes anyway is most likely running, and is
-  // better off in a crowded pool than on every CPU.
-  if (ask.qos == QosClass::shared && (ask.resize || open_cpu_count(ask.others) == 0)) {
-    if (const auto fits = check_floating_cpu(ask); !fits) return failure(fits);
-  }
-  return {};
-}
-
 // Why the machine can no longer honour the grant, or nothing. A claim follows its domains.
 std::string fault_in(const Snapshot& others, const Pod& pod, CpuGrant& grant) {
   if (is_claimant(pod, grant.owner)) return "";  // It stands or falls with its DRA claims.
@@ -126,63 +78,37 @@ bool spares_the_others(const Ask& ask, const CpuGrant& grant) {
 
 }  // namespace
 
-Result<Hints> CpuPolicy::hints(const Ask& ask) const {
-  if (const auto sound = check(ask); !sound) return failure(sound);
-  if (ask.qos == QosClass::dedicated) return refined_hints<Dedicated>(ask);
-  if (ask.qos == QosClass::reclaimed) return lending(ask).hints();
-  if (ask.tied()) return refined_hints<BoundShared>(ask);
-  if (ask.qos == QosClass::shared) {
-    if (const auto fits = check_floating_cpu(ask); !fits) return failure(fits);
+Result<std::unique_ptr<Bid>> CpuPolicy::bid(const Ask& ask) const {
+  const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
+  if (held != nullptr && held->qos != ask.qos) {
+    return refuse(Cause::fixed,
+                  "a request of {} CPUs would turn it from {} to {}; a resize keeps a whole number "
+                  "of CPUs whole, and a fraction a fraction",
+                  *ask.requests.cpu, held->qos, ask.qos);
   }
-  return {};
-}
-
-Costing CpuPolicy::costing(const Ask& ask) const {
-  if (ask.qos == QosClass::reclaimed) return lending(ask).costing();
-  if (ask.qos != QosClass::dedicated) {
-    return [&ask, shared = std::make_shared<BoundShared>(ask)](const NodeSet& nodes) {
-      return suits(ask, shared->supply(), nodes) ? std::optional{Cost{}} : std::nullopt;
-    };
+  if (ask.qos == QosClass::reclaimed) {
+    const auto before = held ? std::optional{held->request} : std::nullopt;
+    return std::make_unique<Lending<MilliCpu>>(ask, *ask.requests.cpu, before);
   }
-  return [&ask, dedicated = std::make_shared<Dedicated>(ask)](const NodeSet& nodes) {
-    const auto pick =
-        suits(ask, dedicated->supply(), nodes) ? dedicated->pick(nodes) : std::nullopt;
-    return pick ? std::optional{dedicated->cost(nodes, *pick)} : std::nullopt;
-  };
-}
-
-Result<Pod> CpuPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
-  if (const auto sound = check(ask); !sound) return failure(sound);
-  Pod pod = ask.pod;
-  CpuGrant& grant = grant_for(pod.cpu, ask.owner);
-  grant.qos = ask.qos;
-  grant.request = *ask.requests.cpu;
-  if (ask.qos == QosClass::dedicated) {
-    if (const auto taken = take_dedicated(*this, ask, nodes, grant); !taken) return failure(taken);
-    return pod;
-  }
-  const auto chosen = pool_nodes(*this, ask, nodes);
-  if (!chosen) return failure(chosen);
-  grant.nodes = *chosen;
-  return pod;
+  if (ask.qos != QosClass::dedicated) return bid_for_pool(ask);
+  if (const auto sound = Dedicated::check(ask); !sound) return failure(sound);
+  return std::make_unique<Dedicated>(ask);
 }
 
 std::optional<Pod> CpuPolicy::keep(const Ask& ask, const Running& found) const {
   const auto& topology = ask.topology();
   if (found.cpus.empty() || !topology.cpus().contains(found.cpus)) return std::nullopt;
-  Pod pod = ask.pod;
+  Pod pod = ask.granted_on(topology.nodes_of(found.cpus));
   CpuGrant& grant = grant_for(pod.cpu, ask.owner);
-  grant.qos = ask.qos;
-  grant.request = *ask.requests.cpu;
-  grant.nodes = topology.nodes_of(found.cpus);
   const bool valid =
       ask.qos == QosClass::dedicated
           ? keep_dedicated(ask, found.cpus, grant)
           : ask.qos != QosClass::system && ask.rules().bound() && grant.nodes.size() == 1;
   if (!valid || !fault_in(ask.others, pod, grant).empty()) return std::nullopt;
   if (ask.tied() && !spares_the_others(ask, grant)) return std::nullopt;
-  if (ask.rules().l3_domains > 0 && grant.cpus.size() > ceil_cpus(grant.request))
+  if (ask.rules().l3_domains > 0 && grant.cpus.size() > ceil_cpus(grant.request)) {
     return std::nullopt;
+  }
   return pod;
 }
 

@@ -2,15 +2,39 @@
 
 #include <algorithm>
 
+#include "plugins/binding.h"
+#include "plugins/cpu/spare.h"
+#include "plugins/floating.h"
+
 namespace qrmd {
 namespace {
 
-bool grows(const Ask& ask) {
-  const CpuGrant* held = ask.pod.cpu_grant(ask.owner);
-  return held == nullptr || *ask.requests.cpu > held->request;
-}
+class BoundShared : public Bid {
+ public:
+  explicit BoundShared(const Ask& ask);
 
-}  // namespace
+  Result<Hints> hints(Breadth breadth) const override {
+    auto hints = hints_from(ask_, supply_, breadth);
+    if (hints) refine(*hints);
+    return hints;
+  }
+  std::optional<Cost> cost(const NodeSet& nodes) const override {
+    return suits(ask_, supply_, nodes) ? std::optional{Cost{}} : std::nullopt;
+  }
+  Result<Pod> grant(const NodeSet& hinted) const override {
+    const auto nodes = choose_nodes(*this, ask_, supply_, hinted);
+    if (!nodes) return failure(nodes);
+    return ask_.granted_on(*nodes);
+  }
+
+ private:
+  // Keeps preferred the nodes that the setting for spreading or packing picks.
+  void refine(Hints& hints) const;
+
+  const Ask& ask_;
+  Spare spare_;
+  Supply supply_;
+};
 
 BoundShared::BoundShared(const Ask& ask)
     : ask_(ask), spare_(ask, {}, held_nodes(ask, ask.pod.cpu)) {
@@ -21,7 +45,7 @@ BoundShared::BoundShared(const Ask& ask)
   }
   supply_.room = [this](NumaId node) { return spare_.unrequested(node).value; };
   supply_.fits = [this, request](const NodeSet& nodes) {
-    return !grows(ask_) ||
+    return !ask_.grows() ||
            (request <= spare_.unrequested(nodes.front()) && spare_.may_close(nodes));
   };
   supply_.shortage = [this, request] {
@@ -49,14 +73,22 @@ void BoundShared::refine(Hints& hints) const {
   for (auto& hint : hints) hint.preferred = rank(hint) == best;
 }
 
-Result<> check_floating_cpu(const Ask& ask) {
+Result<> check_floating(const Ask& ask, std::size_t open) {
+  if (ask.qos == QosClass::system || !ask.grows()) return {};
   const MilliCpu others = ask.others.tally().shared_cpu.requested;
-  const auto open = open_cpu_count(ask.others);
-  if (!grows(ask) || (open > 0 && ceil_cpus(others + *ask.requests.cpu) <= open)) return {};
+  if (open > 0 && ceil_cpus(others + *ask.requests.cpu) <= open) return {};
   return refuse(Cause::cpu,
                 "it asks for {} shared CPUs, but nodes without bound pods have {} free CPUs, of "
                 "which other shared pods request {}; request less, or remove a bound pod",
                 *ask.requests.cpu, open, others);
+}
+
+}  // namespace
+
+std::unique_ptr<Bid> bid_for_pool(const Ask& ask) {
+  if (ask.tied()) return std::make_unique<BoundShared>(ask);
+  const std::size_t open = open_cpu_count(ask.others);
+  return std::make_unique<Floating>(ask, check_floating(ask, open), open > 0);
 }
 
 }  // namespace qrmd

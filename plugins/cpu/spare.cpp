@@ -78,9 +78,9 @@ Spare::Spare(const Ask& ask, const CpuSet& keep, const NodeSet& held)
     if (admits(ask, node) && !repelled(ask, node.id, floating_zone)) eligible_.insert(node.id);
   }
 
-  // One CPU is left for shared pods even before there are any: by a claim, and wherever a runtime
-  // is served, whose shared containers cannot be refused.
-  const bool keep_one = floating.owners > 0 || ask.rules().l3_domains > 0 || others_.tenure->since;
+  // One CPU is left for shared pods even before there are any: by a claim, and for a runtime.
+  const bool keep_one =
+      floating.owners > 0 || ask.rules().l3_domains > 0 || serves_runtime(others_);
   floating_need_ = std::max<std::size_t>(ceil_cpus(floating.requested), keep_one ? 1 : 0);
   unneeded_ = open_cpus_ - std::min(open_cpus_, floating_need_);
   on_open_nodes_ = unneeded_;
@@ -95,10 +95,10 @@ MilliCpu Spare::unrequested(NumaId node) const {
 
 bool Spare::may_close(const NodeSet& nodes) const {
   std::size_t lost = 0;
-  for (const NumaId id : nodes& open_nodes_) lost += free_on_[topology_.position(id)];
+  const NodeSet closing = nodes & open_nodes_;
+  for (const NumaId id : closing) lost += free_on_[topology_.position(id)];
   if (lost > on_open_nodes_) return false;
-  return set_aside_.empty() ||
-         lost + set_aside_.overlap(topology_.cpus_of(nodes & open_nodes_)) <= unneeded_;
+  return set_aside_.empty() || lost + set_aside_.overlap(topology_.cpus_of(closing)) <= unneeded_;
 }
 
 bool Spare::may_take(const CpuSet& cpus) const {

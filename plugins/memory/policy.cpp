@@ -1,7 +1,8 @@
 #include "plugins/memory/policy.h"
 
 #include "plugins/figures.h"
-#include "plugins/memory/room.h"
+#include "plugins/floating.h"
+#include "plugins/memory/tied.h"
 #include "plugins/owner.h"
 #include "plugins/reclaimed.h"
 #include "state/placement.h"
@@ -9,45 +10,17 @@
 namespace qrmd {
 namespace {
 
-Lending<Bytes> lending(const Ask& ask) {
-  const MemoryGrant* held = ask.pod.memory_grant(ask.owner);
-  return {ask, ordinary(ask.requests.memory),
-          held ? std::optional{ordinary(held->request)} : std::nullopt};
-}
-
-// An init container has ended by the time that a later one starts, so they are charged once.
-void take_over_from_init(Pod& pod, std::string_view owner, ByNode<Pages> taken) {
-  for (auto& grant : pod.memory) {
-    if (grant.owner == owner || !is_init(pod, grant.owner)) continue;
-    for (auto& [node, pages] : grant.charges) {
-      for (auto& [page_size, charged] : pages) {
-        Bytes& wanted = taken[node][page_size];
-        const Bytes moved = std::min(wanted, charged);
-        charged -= moved;
-        wanted -= moved;
-      }
-    }
-  }
-}
-
-Result<NodeSet> tied_nodes(const Policy& policy, const Ask& ask, const MemoryRoom& room,
-                           const NodeSet& hinted) {
-  // Where the choice is ours, memory goes just where the CPUs are.
-  const CpuGrant* cpus = ask.pod.cpu_grant(ask.owner);
-  if (!ask.rules().bound() && cpus != nullptr) {
-    Supply afresh = room.supply();
-    afresh.eligible |= std::exchange(afresh.held, {});
-    if (suits(ask, afresh, cpus->nodes)) return cpus->nodes;
-    return choose_nodes(policy, ask, room.supply(), hinted | cpus->nodes);
-  }
-  return choose_nodes(policy, ask, room.supply(), hinted);
-}
-
-Result<NodeSet> untied_nodes(const Ask& ask, const NodeSet& hinted) {
-  if (ask.qos == QosClass::reclaimed) return lending(ask).nodes(hinted);
-  // As with CPUs, only hints and resizes hold a floating pod to what is free.
-  if (ask.qos == QosClass::shared && (ask.resize || open_memory_nodes(ask.others).empty())) {
-    if (const auto fits = check_floating_memory(ask); !fits) return failure(fits);
+Result<> check_floating(const Ask& ask, const NodeSet& open) {
+  if (ask.qos == QosClass::system || !ask.grows()) return {};
+  for (const auto& [page_size, need] : ask.requests.memory) {
+    const Bytes free = free_on(ask.others, open, page_size);
+    const Bytes others =
+        page_size == ordinary_pages ? ask.others.tally().shared_memory.requested : Bytes{};
+    if (!open.empty() && (need.value == 0 || others + need <= free)) continue;
+    return refuse(Cause::memory,
+                  "it asks for {} of {}, but nodes without bound pods have {} free, of which other "
+                  "shared pods request {}; request less, or remove a bound pod",
+                  need, describe_pages(page_size), free, others);
   }
   return {};
 }
@@ -89,59 +62,27 @@ std::string fault_in(const Snapshot& others, const Pod& pod, MemoryGrant& grant)
   };
   if (std::ranges::all_of(grant.charges, fits)) return "";
   const Pod bare{.intent = pod.intent};
-  const Ask ask{others, bare, grant.owner, grant.qos, {.memory = grant.request}};
-  const MemoryRoom room{ask};
-  if (!room.holds(grant.nodes)) {
+  const Ask ask{Resource::memory, others, bare, grant.owner, grant.qos, {.memory = grant.request}};
+  const TiedMemory tied{ask};
+  if (!tied.holds(grant.nodes)) {
     return fmt::format("its request of {} no longer fits nodes {}", ordinary(grant.request),
                        grant.nodes);
   }
-  grant.charges = room.charges(grant.nodes);
+  grant.charges = tied.charges(grant.nodes);
   return "";
 }
 
 }  // namespace
 
-Result<Hints> MemoryPolicy::hints(const Ask& ask) const {
-  if (ask.qos == QosClass::reclaimed) return lending(ask).hints();
-  if (ask.tied()) return hints_from(ask, MemoryRoom{ask}.supply());
-  if (ask.qos == QosClass::shared) {
-    if (const auto fits = check_floating_memory(ask); !fits) return failure(fits);
+Result<std::unique_ptr<Bid>> MemoryPolicy::bid(const Ask& ask) const {
+  if (ask.qos == QosClass::reclaimed) {
+    const MemoryGrant* held = ask.pod.memory_grant(ask.owner);
+    const auto before = held ? std::optional{ordinary(held->request)} : std::nullopt;
+    return std::make_unique<Lending<Bytes>>(ask, ordinary(ask.requests.memory), before);
   }
-  return {};
-}
-
-Costing MemoryPolicy::costing(const Ask& ask) const {
-  if (ask.qos == QosClass::reclaimed) return lending(ask).costing();
-  return [&ask, room = std::make_shared<MemoryRoom>(ask)](const NodeSet& nodes) {
-    if (!suits(ask, room->supply(), nodes)) return std::optional<Cost>{};
-    // Memory that is granted first takes the CPUs with it, so it goes where they have most room.
-    MilliCpu spare;
-    const CpuSet free = free_cpus(ask.others);
-    for (const NumaId id : nodes) {
-      spare += whole_cpus(free.overlap(ask.topology().node(id).cpus)) -
-               ask.others.tally(id).shared.requested;
-    }
-    return std::optional{Cost{-spare.value}};
-  };
-}
-
-Result<Pod> MemoryPolicy::grant(const Ask& ask, const NodeSet& nodes) const {
-  std::optional<MemoryRoom> room;
-  if (ask.tied()) room.emplace(ask);
-  const auto chosen = room ? tied_nodes(*this, ask, *room, nodes) : untied_nodes(ask, nodes);
-  if (!chosen) return failure(chosen);
-
-  Pod pod = ask.pod;
-  MemoryGrant& grant = grant_for(pod.memory, ask.owner);
-  const bool changed = grant.nodes != *chosen || grant.request != ask.requests.memory;
-  grant.qos = ask.qos;
-  grant.request = ask.requests.memory;
-  grant.nodes = *chosen;
-  if (room && changed) {
-    grant.charges = room->charges(*chosen);
-    take_over_from_init(pod, ask.owner, grant.charges);
-  }
-  return pod;
+  if (ask.tied()) return std::make_unique<TiedMemory>(ask);
+  const NodeSet open = open_memory_nodes(ask.others);
+  return std::make_unique<Floating>(ask, check_floating(ask, open), !open.empty());
 }
 
 std::optional<Pod> MemoryPolicy::keep(const Ask& ask, const Running& found) const {
@@ -150,12 +91,11 @@ std::optional<Pod> MemoryPolicy::keep(const Ask& ask, const Running& found) cons
   // Memory that was never bound stays wherever it has come to lie.
   const NodeSet nodes = found.mems.empty() ? open_memory_nodes(ask.others) : found.mems;
   if (nodes.empty() || !ask.topology().home_nodes().contains(nodes)) return std::nullopt;
-  const MemoryRoom room{ask};
+  const TiedMemory tied{ask};
   const auto sealed = [&](NumaId id) { return ask.others.tally(id).memory_exclusive > 0; };
-  if (!room.holds(nodes) || std::ranges::any_of(nodes, sealed)) return std::nullopt;
-  Pod pod = ask.pod;
-  MemoryGrant& grant = grant_for(pod.memory, ask.owner);
-  grant = {grant.owner, ask.qos, ask.requests.memory, nodes, room.charges(nodes)};
+  if (!tied.holds(nodes) || std::ranges::any_of(nodes, sealed)) return std::nullopt;
+  Pod pod = ask.granted_on(nodes);
+  grant_for(pod.memory, ask.owner).charges = tied.charges(nodes);
   return pod;
 }
 
@@ -180,7 +120,7 @@ Result<> MemoryPolicy::heed(Snapshot& proposal, const Request& advice) const {
 
 std::vector<std::string> MemoryPolicy::review(const Snapshot& others, Pod& pod) const {
   Snapshot so_far = others;
-  Pod passed{.intent = pod.intent};
+  Pod passed{.intent = pod.intent, .containers = pod.containers};
   return drop_faulty(pod.memory, resource(), [&](MemoryGrant& grant) {
     auto fault = fault_in(so_far, pod, grant);
     if (fault.empty() && pod.memory.size() > 1) {

@@ -7,9 +7,7 @@ namespace qrmd {
 class MemoryPolicy : public Policy {
  public:
   Resource resource() const override { return Resource::memory; }
-  Result<Hints> hints(const Ask& ask) const override;
-  Costing costing(const Ask& ask) const override;
-  Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override;
+  Result<std::unique_ptr<Bid>> bid(const Ask& ask) const override;
   std::optional<Pod> keep(const Ask& ask, const Running& found) const override;
   Result<> heed(Snapshot& proposal, const Request& advice) const override;
   std::vector<std::string> review(const Snapshot& others, Pod& pod) const override;

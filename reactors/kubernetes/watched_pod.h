@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reactors/lent_names.h"
+#include "reactors/lent_amounts.h"
 #include "state/dialects/dialects.h"
 
 namespace qrmd {

@@ -1,9 +1,19 @@
 #include "state/dialects/dialects.h"
 
+#include "state/dialects/policy_options.h"
 #include "state/dialects/reading.h"
 
 namespace qrmd {
 namespace {
+
+void read_kubernetes_class(Reading& reading) {
+  if (reading.pod.qos != KubernetesQos::guaranteed || !reading.settings().pin_guaranteed) return;
+  Rules& rules = reading.rules();
+  rules.qos = QosClass::dedicated;
+  rules.binding = Binding::local;
+  rules.ownership = Ownership::container;
+  apply_policy_options(reading.options, rules);
+}
 
 void read_rules(Reading& reading) {
   read_own_options(reading);

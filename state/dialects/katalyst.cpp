@@ -1,5 +1,6 @@
 #include "state/advice.h"
 #include "state/dialects/reading.h"
+#include "state/rules.h"
 
 namespace qrmd {
 namespace {
@@ -76,6 +77,13 @@ class Enhancements {
     return value.value_or(otherwise);
   }
 
+  // Those who act on such a value match only the exact key, so the key is respelled for them.
+  template <class Parse>
+  void pass_on(const std::string& key, Parse parse) {
+    const auto as_written = [](std::string_view text) { return Parsed<std::string>{text}; };
+    if (get(key, parse)) flattened_.try_emplace(key, *get(key, as_written));
+  }
+
   // An advisor must not plan by a wish that was not granted.
   void withhold(const std::string& key) { flattened_.erase(key); }
 
@@ -84,15 +92,15 @@ class Enhancements {
   StringMap& flattened_;
 };
 
-// Nothing here acts on these, but an advisor may.
-void check_passed_on(const Enhancements& enhancements) {
+// These place nothing. They are for the reactors and for an advisor.
+void read_passed_on(Enhancements& enhancements) {
   static constexpr auto burst_policies =
       std::to_array<std::string_view>({"default", "closed", "static", "dynamic"});
-  enhancements.get("cpu_burst_policy",
-                   [](std::string_view text) { return parse_choice(text, burst_policies); });
-  enhancements.get("cpu_burst_percent", parse_rate);
-  enhancements.get("rss_overuse_threshold", parse_rate);
-  enhancements.get("oom_priority", parse_int32);
+  enhancements.pass_on("cpu_burst_policy",
+                       [](std::string_view text) { return parse_choice(text, burst_policies); });
+  enhancements.pass_on("cpu_burst_percent", parse_rate);
+  enhancements.pass_on("rss_overuse_threshold", parse_rate);
+  enhancements.pass_on("oom_priority", parse_int32);
 }
 
 // Every pod's values are checked, though they bear only on a dedicated one.
@@ -148,7 +156,7 @@ bool read_katalyst(Reading& reading) {
   rules.binding = binding_for(rules.qos, bound, exclusive, reading.settings());
   rules.shares_node = enhancements.flag("numa_share", true);
   read_dedicated(reading, enhancements);
-  check_passed_on(enhancements);
+  read_passed_on(enhancements);
 
   const auto pool = enhancements.get(
       "cpuset_pool", rules.qos == QosClass::shared ? parse_shared_pool : parse_pool);
@@ -157,7 +165,7 @@ bool read_katalyst(Reading& reading) {
   if (rules.qos == QosClass::reclaimed) reading.intent.traits.suppression_tolerance = tolerance;
 
   if (rules.qos == QosClass::system && !reading.in_system_namespace()) {
-    rules = {.topology_policy = rules.topology_policy, .topology_scope = rules.topology_scope};
+    rules = plain_rules(rules);
     enhancements.withhold("cpuset_pool");
     enhancements.withhold("numa_share");
   }

@@ -1,5 +1,6 @@
 #include "state/dialects/reading.h"
 #include "state/pod.h"
+#include "state/rules.h"
 
 namespace qrmd {
 namespace {
@@ -116,7 +117,7 @@ void read_koordinator_allocation(Reading& reading) {
 
   // The scheduler's choice replaces whatever the class asked for.
   const bool reclaimed = rules.qos == QosClass::reclaimed;
-  rules = {.topology_policy = rules.topology_policy, .topology_scope = rules.topology_scope};
+  rules = plain_rules(rules);
   if (cpus) {
     rules.qos = QosClass::dedicated;
     rules.binding = Binding::local;

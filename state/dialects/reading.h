@@ -1,6 +1,7 @@
 #pragma once
 
-#include <type_traits>
+#include <optional>
+#include <vector>
 
 #include "state/dialects/dialects.h"
 #include "state/parsing.h"
@@ -78,7 +79,6 @@ Parsed<Set> parse_ids_among(std::string_view list, const Set& present) {
 // Each of these says whether the pod speaks its dialect, and if so sets its class.
 bool read_katalyst(Reading& reading);
 bool read_koordinator_class(Reading& reading);
-void read_kubernetes_class(Reading& reading);
 
 // These refine a class.
 void read_koordinator_allocation(Reading& reading);

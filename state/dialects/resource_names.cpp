@@ -1,26 +1,26 @@
 #include <algorithm>
 
 #include "state/dialects/dialects.h"
+#include "state/dialects/lent_names.h"
 
 namespace qrmd {
 namespace {
 
-struct ResourceName {
-  std::string_view name;
+struct Meaning {
   Resource resource;
-  bool lent;  // Capacity that others leave idle. Its CPU is counted in thousandths.
+  bool lent = false;  // Capacity that others leave idle. Its CPU is counted in thousandths.
 };
 
-constexpr auto resource_names = std::to_array<ResourceName>({
-    {"cpu", Resource::cpu, false},
-    {"memory", Resource::memory, false},
-    {"resource.katalyst.kubewharf.io/reclaimed_millicpu", Resource::cpu, true},
-    {"resource.katalyst.kubewharf.io/reclaimed_memory", Resource::memory, true},
-    {"kubernetes.io/batch-cpu", Resource::cpu, true},
-    {"kubernetes.io/batch-memory", Resource::memory, true},
-    {"kubernetes.io/mid-cpu", Resource::cpu, true},
-    {"kubernetes.io/mid-memory", Resource::memory, true},
-});
+std::optional<Meaning> meaning_of(std::string_view name) {
+  if (name == "cpu") return Meaning{Resource::cpu};
+  if (name == "memory") return Meaning{Resource::memory};
+  // Koordinator's middle tier, which pods may request although qrmd offers none of it.
+  if (name == "kubernetes.io/mid-cpu") return Meaning{Resource::cpu, true};
+  if (name == "kubernetes.io/mid-memory") return Meaning{Resource::memory, true};
+  const auto* const lent = std::ranges::find(lent_names, name, &LentName::name);
+  if (lent == lent_names.end()) return std::nullopt;
+  return Meaning{lent->resource, true};
+}
 
 // A native amount wins over a lent one, in whichever order they come.
 template <class Unit>
@@ -36,11 +36,11 @@ Result<std::optional<Resource>> read_request(std::string_view name, double amoun
   const auto invalid = [&](std::string_view why) {
     return refuse(Cause::invalid, "request for {}: {}", quote(name), why);
   };
-  const auto* const known = std::ranges::find(resource_names, name, &ResourceName::name);
   const bool huge = name.starts_with(huge_pages);
-  if (known == resource_names.end() && !huge) return std::nullopt;
+  const std::optional<Meaning> known = huge ? Meaning{Resource::memory} : meaning_of(name);
+  if (!known) return std::nullopt;
 
-  if (!huge && known->resource == Resource::cpu) {
+  if (known->resource == Resource::cpu) {
     const auto cpu = to_cpu(known->lent ? amount / 1000 : amount);
     if (!cpu) return invalid(cpu.error());
     if (!requests.cpu) requests.cpu.emplace();
@@ -51,7 +51,7 @@ Result<std::optional<Resource>> read_request(std::string_view name, double amoun
   if (!page || (huge && *page == ordinary_pages)) return invalid("it names no page size");
   const auto bytes = to_bytes(amount);
   if (!bytes) return invalid(bytes.error());
-  note(requests.memory[*page], *bytes, !huge && known->lent);
+  note(requests.memory[*page], *bytes, known->lent);
   return Resource::memory;
 }
 

@@ -22,9 +22,9 @@ constexpr auto memory = Resource::memory;
 
 class FaultyCpuPolicy : public CpuPolicy {
  public:
-  Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override {
+  Result<std::unique_ptr<Bid>> bid(const Ask& ask) const override {
     if (faults.fetch_sub(1) > 0) throw std::runtime_error("planted fault");
-    return CpuPolicy::grant(ask, nodes);
+    return CpuPolicy::bid(ask);
   }
   mutable std::atomic<int> faults = 0;
 };

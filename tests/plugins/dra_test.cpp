@@ -9,22 +9,11 @@ namespace {
 
 using testing::HasSubstr;
 
-// Two nodes of two L3s: 0-3, 4-7, 8-11 and 12-15. Core i is {2i, 2i+1}.
-constexpr auto four_domains = "pack:2 numa:1(memory=8GiB) l3:2 core:2 pu:2";
-
 TestNode node_with(std::string_view set_aside, std::string_view reserved = "") {
-  return TestNode{four_domains,
-                  {.reserved_cpus = cpu_list(reserved), .dra_cpus = cpu_list(set_aside)}};
+  return TestNode{four_l3s, {.reserved_cpus = cpu_list(reserved), .dra_cpus = cpu_list(set_aside)}};
 }
 
 std::string offered(const TestNode& node) { return cpus_for_claims(node.snapshot).list(); }
-
-std::vector<Dropped> restart(TestNode& node, const Settings& settings) {
-  node.snapshot.set_machine(make_machine(four_domains, settings));
-  auto [proposal, dropped] = recover(node.policies, node.snapshot);
-  node.snapshot = std::move(proposal);
-  return dropped;
-}
 
 TEST(Dra, PoolsLeaveAClaimAndReturn) {
   auto node = node_with("8-15");
@@ -76,7 +65,7 @@ TEST(Dra, EarlierGrantsStayInANewlyListedDomain) {
   auto node = node_with("");
   node.occupy("4-5");
   EXPECT_EQ(node.allocate(pod("bound", bound_shared(), 1), "1"), "ok");
-  EXPECT_TRUE(restart(node, {.dra_cpus = cpu_list("4-15")}).empty());
+  EXPECT_TRUE(node.restart(four_l3s, {.dra_cpus = cpu_list("4-15")}).empty());
   EXPECT_EQ(node.cpus("4-5"), "4-5");
   EXPECT_EQ(offered(node), "6-7,10-15");
   node.remove("4-5");
@@ -147,18 +136,27 @@ TEST(Dra, RecoveryKeepsAClaimUnlessItsCpusAreGone) {
   auto node = node_with("8-15");
   EXPECT_EQ(node.apply(preparation("l3", "app", cpu_list("12-15"), 4)), "ok");
   EXPECT_EQ(node.apply(on_claims(pod("app", shared(), 4), {{"l3"}})), "ok");
-  EXPECT_TRUE(restart(node, {}).empty());
+  EXPECT_TRUE(node.restart(four_l3s).empty());
   EXPECT_EQ(node.cpus("app"), "12-15");
 
-  const auto dropped = restart(node, {.reserved_cpus = cpu_list("15")});
-  ASSERT_EQ(dropped.size(), 1);
-  EXPECT_EQ(dropped.front().pod.name, "app");
-  EXPECT_THAT(dropped.front().reason, HasSubstr("CPUs 15 are now reserved"));
+  EXPECT_THAT(
+      node.restart(four_l3s, {.reserved_cpus = cpu_list("15")}),
+      testing::ElementsAre(R"(app: claim "l3" is dropped: CPUs 15 are now reserved or offline)"));
   EXPECT_TRUE(node.snapshot.tally() == Tally{node.snapshot.topology()});
 }
 
+TEST(Dra, RecoveryKeepsTheMemoryOfAnExclusivePodsClaimants) {
+  auto node = node_with("8-15");
+  EXPECT_EQ(node.apply(preparation("l3", "app", cpu_list("12-15"), 4)), "ok");
+  for (const auto* name : {"first", "second"}) {
+    EXPECT_EQ(node.apply(on_claims(pod("app", exclusive(), {container(name, 2)}), {{"l3"}})), "ok");
+  }
+  EXPECT_THAT(node.restart(four_l3s, node.snapshot.settings()), testing::IsEmpty());
+  EXPECT_EQ(node.mems("app", "second"), "1");
+}
+
 TEST(Dra, DomainsAreNamedByTheirLowestCpu) {
-  const Topology topology = must(Topology::load(four_domains));
+  const Topology topology = must(Topology::load(four_l3s));
   EXPECT_EQ(parse_domains(topology, "12, 4"), cpu_list("4-7,12-15"));
   EXPECT_EQ(parse_domains(topology, "All"), topology.cpus());
   EXPECT_EQ(parse_domains(topology, ""), CpuSet{});

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "host/scratch_folder.h"
@@ -247,11 +248,15 @@ TEST(Invariants, HoldOnRandomMachines) { play_seeds(120); }
 TEST(Invariants, HoldForContainersThatComeOneByOne) { play_seeds(60, "", Door::runtime); }
 
 TEST(Invariants, HoldOnRealMachines) {
-  const std::filesystem::path folder = SOURCE_DIR "/../shared/topologies";
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no hwloc XML files in " << folder;
+  const char* folder = std::getenv("QRMD_MACHINES");  // NOLINT(concurrency-mt-unsafe): one thread.
+  if (folder == nullptr) GTEST_SKIP() << "QRMD_MACHINES names no folder of hwloc XML files";
+  int machines = 0;
   for (const auto& file : std::filesystem::directory_iterator{folder}) {
-    if (file.path().extension() == ".xml") play_seeds(6, file.path());
+    if (file.path().extension() != ".xml") continue;
+    play_seeds(6, file.path());
+    ++machines;
   }
+  EXPECT_GT(machines, 0) << "no XML file in " << folder;
 }
 
 }  // namespace

@@ -20,9 +20,7 @@ std::vector<CpuSet> groups(std::initializer_list<const char*> lists) {
 }
 
 TestNode node_of(Topology::Parts parts, Settings settings = {}) {
-  TestNode node{"pu:1"};
-  node.snapshot = Snapshot{must(Machine::make(Topology{std::move(parts)}, std::move(settings)))};
-  return node;
+  return TestNode{must(Machine::make(Topology{std::move(parts)}, std::move(settings)))};
 }
 
 TEST(UnequalCores, AreWholeWhateverTheirSize) {
@@ -67,6 +65,15 @@ TEST(NodesWithoutMemoryOrCpus, UseTheNearestAndOnlyOnRequest) {
   EXPECT_EQ(node.place(pod("fat", with(dedicated(), &Rules::nodes, node_list("1-2")), 1, gib(20))),
             "2");
   EXPECT_EQ(node.mems("fat"), "1-2");
+}
+
+TEST(NodeThatLostItsCpus, HasNoHeadroomToGrowInto) {
+  auto node = node_of({.nodes = {numa(0, "0-1", gib(8)), numa(1, "2-3", gib(8))}});
+  node.apply(allocation(Resource::memory, pod("job", bound_reclaimed(), 1), node_list("1")));
+  node.snapshot.set_machine(
+      must(Machine::make(Topology{{.nodes = {numa(0, "0-1", gib(8)), numa(1, "", gib(8))}}}, {})));
+  EXPECT_THAT(node.hints(Resource::memory, pod("job", bound_reclaimed(), 1, gib(2)), true),
+              HasSubstr("only 0 of the headroom"));
 }
 
 TEST(ManyNodes, GetABoundedNumberOfHints) {

@@ -10,9 +10,6 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-// Two nodes of two L3s of four CPUs. Siblings are neighbours.
-constexpr auto four_l3s = "pack:2 numa:1(memory=8GiB) l3:2 core:2 pu:2";
-
 Rules using_cores(CoreUse use) { return with(dedicated(), &Rules::core_use, use); }
 Rules under(TopologyPolicy policy) { return with(guaranteed(), &Rules::topology_policy, policy); }
 

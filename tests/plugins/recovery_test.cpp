@@ -9,25 +9,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// Moves the node's pods to another machine, as a restart does, and gives what was dropped.
-std::vector<std::string> restart(TestNode& node, const std::string& topology, Settings settings) {
-  Snapshot stored{make_machine(topology, std::move(settings))};
-  node.snapshot.pods().for_each([&](const Pod& pod) { stored.put(pod); });
-  stored.pools = node.snapshot.pools;
-  auto [proposal, dropped] = recover(node.policies, stored);
-  node.snapshot = std::move(proposal);
-  std::vector<std::string> reports;
-  for (const auto& [pod, reason] : dropped) reports.push_back(pod.name + ": " + reason);
-  return reports;
-}
-
 TEST(Recovery, DropsOnlyGrantsOnNewlyReservedCpus) {
   TestNode node{sixteen_cpus};
   node.allocate(pod("web", shared(), 1));
   node.allocate(pod("a", bound_dedicated(), 2), "0");
   node.allocate(pod("b", bound_dedicated(), 2), "1");
   EXPECT_THAT(
-      restart(node, sixteen_cpus, {.reserved_cpus = cpu_list("0,4")}),
+      node.restart(sixteen_cpus, {.reserved_cpus = cpu_list("0,4")}),
       ElementsAre("a: the cpu grant of the pod is dropped: CPUs 0 are now reserved or offline"));
   EXPECT_EQ(node.cpus("b"), "2,10");
   EXPECT_EQ(node.cpus("web"), "1,3,5-9,11-15");
@@ -39,7 +27,7 @@ TEST(Recovery, KeepsAnExclusivePodWhoseNodeLostALittleMemory) {
   TestNode node{"pack:2 numa:1(memory=8GiB) core:2 pu:1"};
   node.allocate(pod("fits", exclusive(), 1, gib(6)), "0");
   node.allocate(pod("brims", exclusive(), 1, gib(8)), "1");
-  EXPECT_THAT(restart(node, "pack:2 numa:1(memory=8000MiB) core:2 pu:1", {}),
+  EXPECT_THAT(node.restart("pack:2 numa:1(memory=8000MiB) core:2 pu:1"),
               ElementsAre(HasSubstr("brims: the memory grant of the pod is dropped: its request")));
   EXPECT_EQ(node.mems("fits"), "0");
 }
@@ -48,7 +36,7 @@ TEST(Recovery, ForgetsAPodWhoseNodeHasGone) {
   TestNode node{"pack:2 numa:1(memory=8GiB) core:2 pu:1"};
   node.allocate(pod("svc", bound_shared(), 1), "1");
   node.allocate(pod("job", bound_reclaimed(), 1), "1");
-  EXPECT_EQ(restart(node, "numa:1(memory=8GiB) core:2 pu:1", {}).size(), 4);
+  EXPECT_EQ(node.restart("numa:1(memory=8GiB) core:2 pu:1").size(), 4);
   EXPECT_EQ(node.snapshot.pods().size(), 0);
   EXPECT_THAT(node.snapshot.pools->shared, IsEmpty());
 }
@@ -59,14 +47,14 @@ TEST(Recovery, DropsTheYoungestThatNoLongerFits) {
   node.allocate(pod("a", bound_shared(), 2), "1");
   node.allocate(pod("y", bound_dedicated(), 4), "2");
   node.allocate(pod("b", bound_dedicated(), 4), "2");
-  EXPECT_THAT(restart(node, sixteen_cpus, {.reserved_cpus = cpu_list("2")}),
+  EXPECT_THAT(node.restart(sixteen_cpus, {.reserved_cpus = cpu_list("2")}),
               ElementsAre(HasSubstr("b: the cpu grant"), HasSubstr("a: the cpu grant")));
 }
 
 TEST(Recovery, GivesAClaimTheCpusThatCameOnlineInItsDomain) {
   TestNode node{"numa:1(memory=8GiB) l3:2 core:2 pu:1(indexes=0,1,4,5)"};
   EXPECT_EQ(node.place(pod("db", claim(1), 2)), "0-1");
-  EXPECT_THAT(restart(node, "numa:1(memory=8GiB) l3:2 core:4 pu:1", {}), IsEmpty());
+  EXPECT_THAT(node.restart("numa:1(memory=8GiB) l3:2 core:4 pu:1"), IsEmpty());
   EXPECT_EQ(node.cpus("db"), "0-3");
 }
 

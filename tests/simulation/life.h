@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "plugins/admission.h"
+#include "plugins/recovery.h"
 #include "state/dispatcher.h"
 
 namespace qrmd {

@@ -19,9 +19,9 @@ template <class Sound>
 class Flaky : public Sound {
  public:
   explicit Flaky(std::function<bool()> fails) : fails_(std::move(fails)) {}
-  Result<Pod> grant(const Ask& ask, const NodeSet& nodes) const override {
+  Result<std::unique_ptr<Bid>> bid(const Ask& ask) const override {
     if (fails_()) throw std::runtime_error("a fault of the simulation's");
-    return Sound::grant(ask, nodes);
+    return Sound::bid(ask);
   }
 
  private:

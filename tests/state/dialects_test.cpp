@@ -10,7 +10,9 @@ namespace qrmd {
 namespace {
 
 using testing::AllOf;
+using testing::Contains;
 using testing::HasSubstr;
+using testing::Pair;
 
 constexpr auto level = "katalyst.kubewharf.io/qos_level";
 constexpr auto cpu_enhancement = "katalyst.kubewharf.io/cpu_enhancement";
@@ -168,6 +170,13 @@ TEST(Katalyst, ShowsAnAdvisorWhatWasGranted) {
                                        .enhancements = {{"numa_binding", "true"},
                                                         {"suppression_tolerance_rate", "1.5"},
                                                         {"x", "[1]"}}}));
+}
+
+TEST(Katalyst, PassesValuesOnUnderTheirUsualKeys) {
+  const auto pod =
+      katalyst("shared", R"({"RSS_Overuse_Threshold":2})", R"({"CPU_burst_policy":"static"})");
+  EXPECT_THAT(read(pod)->traits.enhancements, AllOf(Contains(Pair("cpu_burst_policy", "static")),
+                                                    Contains(Pair("rss_overuse_threshold", "2"))));
 }
 
 TEST(Katalyst, NamesWhatIsWrong) {

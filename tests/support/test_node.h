@@ -3,10 +3,14 @@
 #include "plugins/admission.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/memory/policy.h"
+#include "plugins/recovery.h"
 #include "state/placement.h"
 #include "tests/support/pods.h"
 
 namespace qrmd {
+
+// Two nodes of two L3s: 0-3, 4-7, 8-11 and 12-15. Core i is {2i, 2i+1}.
+constexpr auto four_l3s = "pack:2 numa:1(memory=8GiB) l3:2 core:2 pu:2";
 
 // A node that decides through the real policies, with no actors and no disk. Each change returns
 // "ok", or the cause and message of its refusal.
@@ -70,6 +74,16 @@ class TestNode {
     const auto verdict =
         apply(pod(std::string{list}, rules, static_cast<double>(taken.size()), {}));
     if (verdict != "ok") throw std::runtime_error(verdict);
+  }
+
+  // Moves what it holds to another machine, as a restart does. Gives each loss as "pod: reason".
+  std::vector<std::string> restart(const std::string& topology, Settings settings = {}) {
+    snapshot.set_machine(make_machine(topology, std::move(settings)));
+    auto [proposal, dropped] = recover(policies, snapshot);
+    snapshot = std::move(proposal);
+    std::vector<std::string> losses;
+    for (const auto& [lost, reason] : dropped) losses.push_back(lost.name + ": " + reason);
+    return losses;
   }
 
   Policies policies{std::make_shared<CpuPolicy>(), std::make_shared<MemoryPolicy>()};

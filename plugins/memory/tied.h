@@ -7,14 +7,15 @@
 
 namespace qrmd {
 
-// What each node can give of the memory and huge pages that a tied owner asks for.
-class MemoryRoom {
+// A request for memory and huge pages from particular nodes, and what each can give of them.
+class TiedMemory : public Bid {
  public:
-  explicit MemoryRoom(const Ask& ask);
-  MemoryRoom(const MemoryRoom&) = delete;
-  MemoryRoom& operator=(const MemoryRoom&) = delete;
+  explicit TiedMemory(const Ask& ask);
 
-  const Supply& supply() const { return supply_; }
+  Result<Hints> hints(Breadth breadth) const override { return hints_from(ask_, supply_, breadth); }
+  std::optional<Cost> cost(const NodeSet& nodes) const override;
+  Result<Pod> grant(const NodeSet& hinted) const override;
+
   // Whether these nodes could hold it all, even if it is on others now.
   bool holds(const NodeSet& nodes) const;
   // The request, dealt evenly over nodes that hold it.
@@ -30,6 +31,7 @@ class MemoryRoom {
 
   Stock take_stock(Bytes page_size, Bytes need) const;
   bool fits(const NodeSet& nodes) const;
+  Result<NodeSet> choose(const NodeSet& hinted) const;
   Refusal shortage() const;
 
   const Ask& ask_;
@@ -40,7 +42,9 @@ class MemoryRoom {
   Supply supply_;
 };
 
-// Refuses a floating shared owner whose request does not fit beside the others'.
-Result<> check_floating_memory(const Ask& ask);
+// What no grant has taken from these nodes.
+Bytes free_on(const Snapshot& snapshot, const NodeSet& nodes, Bytes page_size);
+// "memory" or "2Mi huge pages", for a refusal.
+std::string describe_pages(Bytes page_size);
 
 }  // namespace qrmd

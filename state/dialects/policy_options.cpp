@@ -1,5 +1,4 @@
 #include "state/dialects/policy_options.h"
-#include "state/dialects/reading.h"
 
 namespace qrmd {
 namespace {
@@ -85,15 +84,6 @@ void apply_policy_options(const StaticOptions& options, Rules& rules) {
   if (options.distribute_across_cores) rules.core_use = CoreUse::spread_preferred;
   if (options.distribute_across_numa) prefer(rules.even_nodes);
   if (options.align_by_socket) prefer(rules.fewest_sockets);
-}
-
-void read_kubernetes_class(Reading& reading) {
-  if (reading.pod.qos != KubernetesQos::guaranteed || !reading.settings().pin_guaranteed) return;
-  Rules& rules = reading.rules();
-  rules.qos = QosClass::dedicated;
-  rules.binding = Binding::local;
-  rules.ownership = Ownership::container;
-  apply_policy_options(reading.options, rules);
 }
 
 }  // namespace qrmd

@@ -1,4 +1,4 @@
-#include "plugins/cpu/claims.h"
+#include "plugins/cpu/whole_domains.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace qrmd {
 
-Claim::Claim(const Ask& ask, const Spare& spare)
+WholeDomains::WholeDomains(const Ask& ask, const Spare& spare)
     : ask_(ask), spare_(spare), budget_(static_cast<std::size_t>(ask.requests.cpu->value / 1000)) {
   const auto& topology = ask.topology();
   for (const auto& domain : topology.l3s()) {
@@ -22,7 +22,7 @@ Claim::Claim(const Ask& ask, const Spare& spare)
   std::ranges::stable_sort(free_, std::greater{}, &Domain::size);
 }
 
-std::optional<CpuSet> Claim::pick(const NodeSet& nodes) const {
+std::optional<CpuSet> WholeDomains::pick(const NodeSet& nodes) const {
   CpuSet cpus;
   std::size_t budget = budget_;
   std::size_t missing = ask_.rules().l3_domains;
@@ -37,14 +37,14 @@ std::optional<CpuSet> Claim::pick(const NodeSet& nodes) const {
   return std::nullopt;
 }
 
-bool Claim::fits(const NodeSet& nodes) const {
+bool WholeDomains::fits(const NodeSet& nodes) const {
   if (ask_.rules().l3_domains > 1) return pick(nodes).has_value();
   return std::ranges::any_of(free_, [&](const Domain& domain) {
     return domain.size <= budget_ && nodes.contains(domain.nodes);
   });
 }
 
-Refusal Claim::shortage() const {
+Refusal WholeDomains::shortage() const {
   const std::size_t wanted = ask_.rules().l3_domains;
   const auto claims = fmt::format("it claims {} whole L3 domain{}", wanted, wanted == 1 ? "" : "s");
   const auto all = ask_.topology().l3s().size();

@@ -8,12 +8,10 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-// Two nodes of two L3s of four CPUs. Siblings are neighbours.
-constexpr auto four_l3s = "pack:2 numa:1(memory=8GiB) l3:2 core:2 pu:2";
 // Each socket is one L3 over two nodes.
 constexpr auto sub_numa = "pack:2 l3:1 numa:2(memory=8GiB) core:2 pu:2";
 
-TEST(Claim, ClosesItsDomainToEveryOtherWorkload) {
+TEST(L3Claim, ClosesItsDomainToEveryOtherWorkload) {
   TestNode node{four_l3s, {.max_ref_count = 2}};
   for (const auto& rules : {shared(), reclaimed(), system_pod()}) {
     node.apply(pod(std::string{to_string(rules.qos)}, rules, 1));
@@ -28,7 +26,7 @@ TEST(Claim, ClosesItsDomainToEveryOtherWorkload) {
   EXPECT_TRUE(node.cpu_set("shared").contains(cpu_list("0-3")));
 }
 
-TEST(Claim, NeedsADomainWithNoGrantedOrReservedCpu) {
+TEST(L3Claim, NeedsADomainWithNoGrantedOrReservedCpu) {
   TestNode node{four_l3s, "0"};
   node.occupy("5,12");
   EXPECT_EQ(node.place(pod("a", claim(1), 4)), "8-11");
@@ -36,17 +34,17 @@ TEST(Claim, NeedsADomainWithNoGrantedOrReservedCpu) {
   EXPECT_THAT(node.place(pod("b", claim(4), 16)), HasSubstr("only 3 of this machine's 4"));
 }
 
-TEST(Claim, LeavesDomainsWithReservedCpusToSmallGrants) {
+TEST(L3Claim, LeavesDomainsWithReservedCpusToSmallGrants) {
   TestNode node{four_l3s, "12-13"};
   EXPECT_EQ(node.place(pod("small", guaranteed(), 2)), "14-15");
 }
 
-TEST(Claim, KeepsOffSystemCpusThatOthersMayShare) {
+TEST(L3Claim, KeepsOffSystemCpusThatOthersMayShare) {
   TestNode node{four_l3s, {.system_cpus = cpu_list("0"), .system_cpus_exclusive = false}};
   EXPECT_EQ(node.place(pod("db", claim(1), 4)), "4-7");
 }
 
-TEST(Claim, IsCoveredByAnInitContainersRequest) {
+TEST(L3Claim, IsCoveredByAnInitContainersRequest) {
   TestNode node{four_l3s};
   const auto db =
       pod("db", claim(1), {container("setup", 4, gib(1), Role::init), container("main", 2)});
@@ -55,14 +53,14 @@ TEST(Claim, IsCoveredByAnInitContainersRequest) {
   EXPECT_THAT(node.place(pod("db", claim(2), 4)), StartsWith("fixed: "));
 }
 
-TEST(Claim, SaysWhatToRequest) {
+TEST(L3Claim, SaysWhatToRequest) {
   TestNode node{four_l3s};
   EXPECT_EQ(node.place(pod("db", claim(2), 7)),
             "invalid: it claims 2 whole L3 domains of 8 CPUs in all, but requests only 7; "
             "request cpu: 8");
 }
 
-TEST(Claim, KeepsSeveralDomainsOnOneNode) {
+TEST(L3Claim, KeepsSeveralDomainsOnOneNode) {
   TestNode node{four_l3s};
   node.occupy("0");
   EXPECT_EQ(node.place(pod("db", claim(2), 8)), "8-15");
@@ -70,12 +68,12 @@ TEST(Claim, KeepsSeveralDomainsOnOneNode) {
             (std::vector{cpu_list("8-11"), cpu_list("12-15")}));
 }
 
-TEST(Claim, PrefersTheNearestNodesForSeveralDomains) {
+TEST(L3Claim, PrefersTheNearestNodesForSeveralDomains) {
   TestNode node{sixteen_cpus, "0"};
   EXPECT_THAT(node.hints(Resource::cpu, pod("db", claim(2), 8)), StartsWith("1-2 1,3 2-3* "));
 }
 
-TEST(Claim, TakesAllNodesOfAnL3ThatSpansThem) {
+TEST(L3Claim, TakesAllNodesOfAnL3ThatSpansThem) {
   TestNode node{sub_numa};
   const auto under = [](TopologyPolicy policy) {
     return pod("db", with(claim(1), &Rules::topology_policy, policy), 8);
@@ -88,14 +86,14 @@ TEST(Claim, TakesAllNodesOfAnL3ThatSpansThem) {
   EXPECT_EQ(node.mems("db"), "0-1");
 }
 
-TEST(Claim, LeavesTheSharedPoolACpu) {
+TEST(L3Claim, LeavesTheSharedPoolACpu) {
   TestNode node{four_l3s};
   EXPECT_THAT(node.place(pod("db", claim(4), 16)), HasSubstr("leave shared pods too few"));
   TestNode one_l3{"numa:1(memory=8GiB) l3:1 core:4 pu:2"};
   EXPECT_THAT(one_l3.place(pod("db", claim(1), 8)), HasSubstr("can ever be claimed"));
 }
 
-TEST(Claim, IsRefusedWithoutARealL3) {
+TEST(L3Claim, IsRefusedWithoutARealL3) {
   TestNode none{"numa:2(memory=8GiB) core:4 pu:1"};
   EXPECT_THAT(none.place(pod("db", claim(1), 4)), HasSubstr("reports no L3"));
   EXPECT_EQ(none.place(pod("app", guaranteed(), 4)), "0-3");
@@ -103,14 +101,14 @@ TEST(Claim, IsRefusedWithoutARealL3) {
   EXPECT_THAT(invented.place(pod("db", claim(1), 4)), HasSubstr("lie in one socket"));
 }
 
-TEST(Claim, OwnsIdleSiblingsUnderOneThreadPerCore) {
+TEST(L3Claim, OwnsIdleSiblingsUnderOneThreadPerCore) {
   TestNode node{four_l3s};
   EXPECT_EQ(node.place(pod("db", with(claim(1), &Rules::core_use, CoreUse::spread_only), 4)),
             "0,2");
   EXPECT_EQ(node.place(pod("web", shared(), 1)), "4-15");
 }
 
-TEST(Claim, IsFixedAndNeverGrownInto) {
+TEST(L3Claim, IsFixedAndNeverGrownInto) {
   TestNode node{four_l3s};
   node.place(pod("app", guaranteed(), 4));
   EXPECT_EQ(node.place(pod("db", claim(1), 4)), "4-7");

@@ -74,6 +74,14 @@ TEST_F(Arrivals, TheAppTakesOverFromItsInitContainerAndNotFromItsSidecar) {
   EXPECT_EQ(node.find("db").cpus().size(), 4);
 }
 
+TEST_F(Arrivals, AnAdvisedLimitEndsWithItsContainer) {
+  place("db", guaranteed(), container("setup", 2, gib(1), Role::init));
+  node.apply(MemoryAdvice{.limits = {{{{"db"}, "setup"}, gib(2)}}});
+  EXPECT_EQ(node.find("db").memory_limits.size(), 1);
+  place("db", guaranteed(), container("main", 2));
+  EXPECT_TRUE(node.find("db").memory_limits.empty());
+}
+
 TEST_F(Arrivals, ADebuggingContainerLeavesARunningInitContainerItsCpus) {
   EXPECT_EQ(place("db", guaranteed(), container("setup", 2, gib(1), Role::init)), "1,9");
   EXPECT_EQ(place("db", guaranteed(), container("debugger", 0, {}, Role::sidecar)), "2-7,10-15");
@@ -103,7 +111,7 @@ TEST_F(Arrivals, AdoptionKeepsEveryValidPinBeforeItPlacesTheRest) {
   EXPECT_EQ(node.cpus("node"), "4-5,12-13");
   EXPECT_EQ(node.mems("bound"), "3");
   EXPECT_EQ(node.snapshot.tally().owners.at_least(1).size(), 10);
-  EXPECT_FALSE(node.snapshot.tenure->since);
+  EXPECT_FALSE(serves_runtime(node.snapshot));
 }
 
 TEST_F(Arrivals, APinIsKeptThoughItsOwnMemoryFillsTheNode) {

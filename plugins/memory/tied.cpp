@@ -1,4 +1,4 @@
-#include "plugins/memory/room.h"
+#include "plugins/memory/tied.h"
 
 #include <algorithm>
 
@@ -14,24 +14,24 @@ Bytes pages_of(const ByNode<Pages>& charges, NumaId node, Bytes page_size) {
   return found == charges.end() ? Bytes{} : amount_of(found->second, page_size);
 }
 
-bool grows(const Ask& ask) {
-  const MemoryGrant* held = ask.pod.memory_grant(ask.owner);
-  return held == nullptr || exceeds(ask.requests.memory, held->request);
-}
-
-Bytes free_on(const Snapshot& snapshot, const NodeSet& nodes, Bytes page_size) {
-  Bytes free;
-  for (const NumaId id : nodes) free += free_memory(snapshot, id, page_size);
-  return free;
-}
-
-std::string describe_pages(Bytes page_size) {
-  return page_size == ordinary_pages ? "memory" : fmt::format("{} huge pages", page_size);
+// An init container has ended by the time that a later one starts, so they are charged once.
+void take_over_from_init(Pod& pod, std::string_view owner, ByNode<Pages> taken) {
+  for (auto& grant : pod.memory) {
+    if (grant.owner == owner || !is_init(pod, grant.owner)) continue;
+    for (auto& [node, pages] : grant.charges) {
+      for (auto& [page_size, charged] : pages) {
+        Bytes& wanted = taken[node][page_size];
+        const Bytes moved = std::min(wanted, charged);
+        charged -= moved;
+        wanted -= moved;
+      }
+    }
+  }
 }
 
 }  // namespace
 
-MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
+TiedMemory::TiedMemory(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
   const auto& rules = ask.rules();
   supply_.held = held_nodes(ask, ask.pod.memory);
   Pages request = ask.requests.memory;
@@ -44,7 +44,7 @@ MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
     }
     supply_.ideal_width = std::max(supply_.ideal_width, fewest_to_reach(sizes, need.value));
   }
-  if (!grows(ask)) supply_.ideal_width = std::max(supply_.ideal_width, supply_.held.size());
+  if (!ask.grows()) supply_.ideal_width = std::max(supply_.ideal_width, supply_.held.size());
 
   supply_.room = [this](NumaId node) {
     return stocks_.front().free[topology_.position(topology_.homes_of({node}).front())];
@@ -56,11 +56,10 @@ MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
                           : home.memory_exclusive == 0;
     if (open) supply_.eligible.insert(id);
   }
-  // A runtime's shared containers cannot be refused, so a node stays open before there are any.
   if (const auto& floating = ask.others.tally().shared_memory;
-      floating.owners > 0 || ask.others.tenure->since) {
+      floating.owners > 0 || serves_runtime(ask.others)) {
     if (rules.bound()) open_ = open_memory_nodes(ask.others) - topology_.homes_of(supply_.held);
-    crowds_floating_ = !rules.bound() && grows(ask) &&
+    crowds_floating_ = !rules.bound() && ask.grows() &&
                        ordinary(request) + floating.requested >
                            free_on(ask.others, topology_.home_nodes(), ordinary_pages);
   }
@@ -68,7 +67,41 @@ MemoryRoom::MemoryRoom(const Ask& ask) : ask_(ask), topology_(ask.topology()) {
   supply_.shortage = [this] { return shortage(); };
 }
 
-MemoryRoom::Stock MemoryRoom::take_stock(Bytes page_size, Bytes need) const {
+std::optional<Cost> TiedMemory::cost(const NodeSet& nodes) const {
+  if (!suits(ask_, supply_, nodes)) return std::nullopt;
+  // Memory that is granted first takes the CPUs with it, so it goes where they have most room.
+  MilliCpu spare;
+  const CpuSet free = free_cpus(ask_.others);
+  for (const NumaId id : nodes) {
+    spare +=
+        whole_cpus(free.overlap(topology_.node(id).cpus)) - ask_.others.tally(id).shared.requested;
+  }
+  return Cost{-spare.value};
+}
+
+Result<Pod> TiedMemory::grant(const NodeSet& hinted) const {
+  const auto nodes = choose(hinted);
+  if (!nodes) return failure(nodes);
+  Pod pod = ask_.granted_on(*nodes);
+  const MemoryGrant* held = ask_.pod.memory_grant(ask_.owner);
+  if (held != nullptr && held->nodes == *nodes && held->request == ask_.requests.memory) return pod;
+  MemoryGrant& own = grant_for(pod.memory, ask_.owner);
+  own.charges = charges(*nodes);
+  take_over_from_init(pod, ask_.owner, own.charges);
+  return pod;
+}
+
+// Where the choice is ours, memory goes just where the CPUs are.
+Result<NodeSet> TiedMemory::choose(const NodeSet& hinted) const {
+  const CpuGrant* cpus = ask_.pod.cpu_grant(ask_.owner);
+  if (ask_.rules().bound() || cpus == nullptr) return choose_nodes(*this, ask_, supply_, hinted);
+  Supply afresh = supply_;
+  afresh.eligible |= std::exchange(afresh.held, {});
+  if (suits(ask_, afresh, cpus->nodes)) return cpus->nodes;
+  return choose_nodes(*this, ask_, supply_, hinted | cpus->nodes);
+}
+
+TiedMemory::Stock TiedMemory::take_stock(Bytes page_size, Bytes need) const {
   const auto& measured = ask_.others.measured->obtainable_memory;
   Stock stock{page_size, need};
   stock.free.reserve(topology_.nodes().size());
@@ -93,7 +126,7 @@ MemoryRoom::Stock MemoryRoom::take_stock(Bytes page_size, Bytes need) const {
   return stock;
 }
 
-bool MemoryRoom::holds(const NodeSet& nodes) const {
+bool TiedMemory::holds(const NodeSet& nodes) const {
   const NodeSet homes = topology_.homes_of(nodes);
   return std::ranges::all_of(stocks_, [&](const Stock& stock) {
     std::int64_t free = 0;
@@ -102,12 +135,12 @@ bool MemoryRoom::holds(const NodeSet& nodes) const {
   });
 }
 
-bool MemoryRoom::fits(const NodeSet& nodes) const {
+bool TiedMemory::fits(const NodeSet& nodes) const {
   const bool takes_last_open = !open_.empty() && topology_.homes_of(nodes).contains(open_);
   return !crowds_floating_ && !takes_last_open && holds(nodes);
 }
 
-ByNode<Pages> MemoryRoom::charges(const NodeSet& nodes) const {
+ByNode<Pages> TiedMemory::charges(const NodeSet& nodes) const {
   const NodeSet homes = topology_.homes_of(nodes);
   ByNode<Pages> charges;
   for (const auto& [page_size, need, free] : stocks_) {
@@ -121,7 +154,7 @@ ByNode<Pages> MemoryRoom::charges(const NodeSet& nodes) const {
   return charges;
 }
 
-Refusal MemoryRoom::shortage() const {
+Refusal TiedMemory::shortage() const {
   // Huge pages are the scarcer, so they are named if no node alone has enough.
   const auto scarce = std::ranges::find_if(stocks_.rbegin(), stocks_.rend() - 1, [](auto& stock) {
     return std::ranges::max(stock.free) < stock.need.value;
@@ -142,20 +175,14 @@ Refusal MemoryRoom::shortage() const {
                       describe_pages(scarce->page_size), describe_shape(ask_), room, floating)};
 }
 
-Result<> check_floating_memory(const Ask& ask) {
-  if (!grows(ask)) return {};
-  const NodeSet open = open_memory_nodes(ask.others);
-  for (const auto& [page_size, need] : ask.requests.memory) {
-    const Bytes free = free_on(ask.others, open, page_size);
-    const Bytes others =
-        page_size == ordinary_pages ? ask.others.tally().shared_memory.requested : Bytes{};
-    if (!open.empty() && (need.value == 0 || others + need <= free)) continue;
-    return refuse(Cause::memory,
-                  "it asks for {} of {}, but nodes without bound pods have {} free, of which other "
-                  "shared pods request {}; request less, or remove a bound pod",
-                  need, describe_pages(page_size), free, others);
-  }
-  return {};
+Bytes free_on(const Snapshot& snapshot, const NodeSet& nodes, Bytes page_size) {
+  Bytes free;
+  for (const NumaId id : nodes) free += free_memory(snapshot, id, page_size);
+  return free;
+}
+
+std::string describe_pages(Bytes page_size) {
+  return page_size == ordinary_pages ? "memory" : fmt::format("{} huge pages", page_size);
 }
 
 }  // namespace qrmd

@@ -9,9 +9,9 @@ namespace qrmd {
 
 // Picks whole L3 domains. A domain can be claimed when it lies in one socket and every one of its
 // CPUs is usable and has no owner.
-class Claim {
+class WholeDomains {
  public:
-  Claim(const Ask& ask, const Spare& spare);
+  WholeDomains(const Ask& ask, const Spare& spare);
 
   // The CPUs of as many domains as the pod claims, all within the nodes and its request.
   std::optional<CpuSet> pick(const NodeSet& nodes) const;
