@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/config.h"
+#include "host/config/config.h"
 
 namespace qrmd {
 

@@ -6,12 +6,12 @@
 #include <cstdio>
 
 #include "host/completion.h"
+#include "host/daemon/run.h"
+#include "host/daemon/uninstall.h"
 #include "host/demo/demo.h"
 #include "host/doctor/doctor.h"
-#include "host/run.h"
 #include "host/simulate/simulate.h"
 #include "host/status/commands.h"
-#include "host/uninstall.h"
 
 int main(int argc, char** argv) try {
   // By default each thread gets a heap of its own, and each heap keeps its peak.

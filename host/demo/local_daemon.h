@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/demo/child_process.h"
-#include "host/http_server.h"
+#include "host/http/server.h"
 #include "host/scratch_folder.h"
 
 namespace qrmd {

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "host/daemon/kubernetes.h"
 #include "host/doctor/findings.h"
-#include "host/kubernetes.h"
 #include "reactors/kubernetes/api_caller.h"
 
 namespace qrmd::doctor {

@@ -7,10 +7,10 @@
 #include <CLI/Formatter.hpp>
 #include <nlohmann/json.hpp>
 
+#include "host/daemon/run.h"
 #include "host/doctor/findings.h"
 #include "host/migration/migration.h"
 #include "host/output.h"
-#include "host/run.h"
 #include "host/status/terminal.h"
 #include "metrics/gauge_series.h"
 #include "state/refusal.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "host/config.h"
+#include "host/config/config.h"
 
 // The checks of `qrmd doctor`. None of them changes anything.
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "host/advisor/protocol.h"
+#include "host/checkpoints/kubelet_state.h"
 #include "host/doctor/findings.h"
-#include "host/http_server.h"
-#include "host/kubelet_state.h"
+#include "host/http/server.h"
 #include "host/qrm/protocol.h"
 #include "host/rpc/unix_socket.h"
 #include "host/status/control.h"

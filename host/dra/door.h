@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"
 

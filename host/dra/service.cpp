@@ -4,9 +4,9 @@
 
 #include <mutex>
 
+#include "host/checkpoints/kubelet_state.h"
 #include "host/dra/cdi.h"
 #include "host/dra/plugin.pb.h"
-#include "host/kubelet_state.h"
 #include "state/parsing.h"
 
 namespace qrmd::dra {

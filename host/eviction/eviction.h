@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "host/status/history.h"
 #include "metrics/readiness.h"
 #include "state/dispatcher.h"

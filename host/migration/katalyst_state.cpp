@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "host/checkpoint_file.h"
+#include "host/checkpoints/json_file.h"
 #include "state/request.h"
 
 namespace qrmd {

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "host/checkpoint_file.h"
+#include "host/checkpoints/json_file.h"
 #include "host/migration/takeover.h"
 #include "host/policies.h"
 #include "state/ledger.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "state/parsing.h"
 #include "state/refusal.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/kubelet_state.h"
+#include "host/checkpoints/kubelet_state.h"
 #include "host/migration/katalyst_state.h"
 #include "plugins/policy.h"
 

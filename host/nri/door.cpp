@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "host/kubelet_state.h"
+#include "host/checkpoints/kubelet_state.h"
 #include "host/nri/service.h"
 #include "host/rpc/unix_socket.h"
 #include "reactors/kubernetes_link.h"

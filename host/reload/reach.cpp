@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 
 namespace qrmd {
 

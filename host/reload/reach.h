@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/config.h"
+#include "host/config/config.h"
 
 namespace qrmd {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "state/refusal.h"
 
 namespace qrmd {

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "host/observers.h"
 #include "host/status/control.h"
 #include "host/status/explanation.h"
+#include "host/supervisor/observers.h"
 
 #include "state/wall_clock.h"
 

@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-#include "host/http_server.h"
+#include "host/http/server.h"
 #include "host/rpc/listener.h"
 #include "host/status/chronicler.h"
 #include "host/status/description.h"
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 #include "metrics/readiness.h"
 
 namespace qrmd::status {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "host/policies.h"
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 #include "tests/support/claims.h"
 #include "tests/support/daemon.h"
 #include "tests/support/nri_runtime.h"

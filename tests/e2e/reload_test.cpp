@@ -3,7 +3,7 @@
 #include <fstream>
 #include <regex>
 
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 #include "host/reload/reach.h"
 #include "metrics/kernel_file.h"
 #include "tests/support/daemon.h"

@@ -1,4 +1,4 @@
-#include "host/config.h"
+#include "host/config/config.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -1,10 +1,10 @@
-#include "host/config.h"
+#include "host/config/config.h"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 #include "host/scratch_folder.h"
 #include "tests/support/machines.h"
 

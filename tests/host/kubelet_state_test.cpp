@@ -1,4 +1,4 @@
-#include "host/kubelet_state.h"
+#include "host/checkpoints/kubelet_state.h"
 
 #include <gmock/gmock.h>
 

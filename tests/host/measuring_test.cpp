@@ -4,7 +4,7 @@
 #include <prometheus/registry.h>
 
 #include "host/policies.h"
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 #include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"

@@ -1,4 +1,4 @@
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 #include <latch>
 #include <thread>
 
-#include "host/request_queue.h"
 #include "host/scratch_folder.h"
+#include "host/supervisor/request_queue.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/memory/policy.h"
 #include "tests/support/pods.h"

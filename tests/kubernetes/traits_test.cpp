@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "host/policies.h"
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 #include "reactors/kubernetes_link.h"
 #include "tests/support/api_server.h"
 

@@ -5,7 +5,7 @@
 #include <caf/scheduler/test_coordinator.hpp>
 #include <caf/send.hpp>
 
-#include "host/supervisor_actor.h"
+#include "host/supervisor/actor.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "host/request_queue.h"
+#include "host/supervisor/request_queue.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/cpu/spare.h"
 #include "plugins/memory/policy.h"

@@ -1,11 +1,11 @@
-#include "host/config.h"
+#include "host/config/config.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <fstream>
 
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 #include "host/yaml/yaml.h"
 #include "state/dialects/policy_options.h"
 #include "state/domains.h"

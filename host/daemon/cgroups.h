@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "host/nri/container_ids.h"
 #include "reactors/cgroups/writer.h"
 

@@ -1,6 +1,6 @@
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 
-#include "host/config_fields.h"
+#include "host/config/fields.h"
 #include "state/dialects/policy_options.h"
 
 namespace qrmd {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "host/observers.h"
+#include "host/supervisor/observers.h"
 #include "plugins/policy_actor.h"
 #include "plugins/recovery.h"
 

@@ -1,10 +1,10 @@
-#include "host/supervisor.h"
+#include "host/supervisor/supervisor.h"
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/send.hpp>
 
-#include "host/supervisor_actor.h"
+#include "host/supervisor/actor.h"
 #include "plugins/admission.h"
 #include "state/wall_clock.h"
 

@@ -1,4 +1,4 @@
-#include "host/kubernetes.h"
+#include "host/daemon/kubernetes.h"
 
 #include <spdlog/spdlog.h>
 #include <sys/utsname.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-#include "host/config.h"
+#include "host/config/config.h"
 
 namespace httplib {
 class Server;

@@ -2,7 +2,7 @@
 
 #include <fmt/chrono.h>
 
-#include "host/config_keys.h"
+#include "host/config/keys.h"
 #include "state/refusal.h"
 
 // How each type of value is read from text and shown again.

@@ -1,4 +1,4 @@
-#include "host/observers.h"
+#include "host/supervisor/observers.h"
 
 #include <spdlog/spdlog.h>
 

@@ -1,8 +1,8 @@
-#include "host/cgroups.h"
+#include "host/daemon/cgroups.h"
 
 #include <spdlog/spdlog.h>
 
-#include "host/kubelet_state.h"
+#include "host/checkpoints/kubelet_state.h"
 #include "reactors/kubernetes/pod_watch.h"
 #include "reactors/kubernetes_link.h"
 

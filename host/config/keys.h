@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/config.h"
+#include "host/config/config.h"
 #include "state/parsing.h"
 
 // The one table of configuration keys, which serves the file, the flags and the manual.

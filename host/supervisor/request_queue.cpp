@@ -1,4 +1,4 @@
-#include "host/request_queue.h"
+#include "host/supervisor/request_queue.h"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,16 +1,16 @@
-#include "host/uninstall.h"
+#include "host/daemon/uninstall.h"
 
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 
-#include "host/cgroups.h"
+#include "host/checkpoints/kubelet_state.h"
+#include "host/daemon/cgroups.h"
+#include "host/daemon/kubernetes.h"
+#include "host/daemon/run.h"
 #include "host/dra/door.h"
-#include "host/kubelet_state.h"
-#include "host/kubernetes.h"
 #include "host/nri/farewell.h"
 #include "host/policies.h"
-#include "host/run.h"
 #include "metrics/kernel_file.h"
 #include "reactors/cgroups/restoration.h"
 #include "reactors/withdrawal.h"

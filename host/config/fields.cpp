@@ -1,4 +1,4 @@
-#include "host/config_fields.h"
+#include "host/config/fields.h"
 
 namespace qrmd {
 

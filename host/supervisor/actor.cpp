@@ -1,11 +1,11 @@
-#include "host/supervisor_actor.h"
+#include "host/supervisor/actor.h"
 
 #include <spdlog/spdlog.h>
 
 #include <caf/actor_system.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
-#include "host/request_queue.h"
+#include "host/supervisor/request_queue.h"
 
 namespace qrmd {
 namespace {

@@ -1,8 +1,8 @@
-#include "host/kubelet_state.h"
+#include "host/checkpoints/kubelet_state.h"
 
 #include <nlohmann/json.hpp>
 
-#include "host/checkpoint_file.h"
+#include "host/checkpoints/json_file.h"
 #include "state/dialects/dialects.h"
 
 namespace qrmd {

@@ -1,25 +1,25 @@
-#include "host/run.h"
+#include "host/daemon/run.h"
 
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 
 #include "host/advisor/advisors.h"
-#include "host/cgroups.h"
+#include "host/daemon/cgroups.h"
+#include "host/daemon/kubernetes.h"
+#include "host/daemon/protection.h"
+#include "host/daemon/uninstall.h"
 #include "host/dra/door.h"
 #include "host/eviction/eviction.h"
-#include "host/http_server.h"
-#include "host/kubernetes.h"
+#include "host/http/server.h"
 #include "host/migration/migration.h"
 #include "host/nri/door.h"
 #include "host/policies.h"
-#include "host/protection.h"
 #include "host/qrm/door.h"
 #include "host/reload/reloader.h"
 #include "host/status/service.h"
 #include "host/stop_signals.h"
-#include "host/supervisor.h"
-#include "host/uninstall.h"
+#include "host/supervisor/supervisor.h"
 #include "metrics/exporter.h"
 
 namespace qrmd {

@@ -1,4 +1,4 @@
-#include "host/protection.h"
+#include "host/daemon/protection.h"
 
 #include <spdlog/spdlog.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/config.h"
-#include "host/supervisor.h"
+#include "host/config/config.h"
+#include "host/supervisor/supervisor.h"
 #include "reactors/kubernetes_link.h"
 
 namespace qrmd {

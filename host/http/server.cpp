@@ -1,4 +1,4 @@
-#include "host/http_server.h"
+#include "host/http/server.h"
 
 #include <arpa/inet.h>
 #include <httplib.h>

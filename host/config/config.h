@@ -27,7 +27,7 @@ struct HostPort {
 enum class Mode : std::uint8_t { qrm, nri };
 constexpr auto names_of(Mode /*unused*/) { return std::to_array<std::string_view>({"qrm", "nri"}); }
 
-// All that the operator chooses. Each field has one line in host/config_keys.cpp.
+// All that the operator chooses. Each field has one line in host/config/keys.cpp.
 struct Config {
   StringMap origins;  // Where each key was set, as a message names it.
   Settings settings;

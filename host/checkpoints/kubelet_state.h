@@ -25,7 +25,7 @@ struct KubeletState {
   bool pins_memory() const { return same_word(memory_policy, "static"); }
 };
 
-// These add the text of one file, within the limits of host/checkpoint_file.h.
+// These add the text of one file, within the limits of host/checkpoints/json_file.h.
 Parsed<void> parse_kubelet_cpus(std::string_view text, KubeletState& kubelet);
 Parsed<void> parse_kubelet_memory(std::string_view text, KubeletState& kubelet);
 

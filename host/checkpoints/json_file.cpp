@@ -1,4 +1,4 @@
-#include "host/checkpoint_file.h"
+#include "host/checkpoints/json_file.h"
 
 #include <nlohmann/json.hpp>
 #include <set>
