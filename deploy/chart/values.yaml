@@ -22,7 +22,7 @@ migrateFrom: ""
 # Further folders to share with the node, such as advisor.dir and eviction.katalystDir.
 hostFolders: []
 
-# Where /metrics, /healthz and /readyz are served. An IPv6-only cluster needs the host "[::]".
+# Where /metrics, /healthz and /readyz are served. An IPv6-only cluster needs the host "::".
 http:
   host: 0.0.0.0
   port: 9464
