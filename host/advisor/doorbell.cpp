@@ -19,16 +19,18 @@ Doorbell::Doorbell(std::filesystem::path socket)
 
 void Doorbell::ring() const { eventfd_write(rings_.get(), 1); }
 
-bool Doorbell::wait_until(std::chrono::steady_clock::time_point deadline) const {
+void Doorbell::wait_until(std::chrono::steady_clock::time_point deadline) const {
   using namespace std::chrono;
   watch_folder();  // It may have been made again.
   std::array<pollfd, 2> sources{{{rings_.get(), POLLIN}, {creations_.get(), POLLIN}}};
   const auto left =
       std::clamp<milliseconds>(ceil<milliseconds>(deadline - steady_clock::now()), 0ms, 1h);
-  if (poll(sources.data(), sources.size(), static_cast<int>(left.count())) <= 0) return false;
+  poll(sources.data(), sources.size(), static_cast<int>(left.count()));
   eventfd_t ignored = 0;
   eventfd_read(rings_.get(), &ignored);
+}
 
+bool Doorbell::take_creation() const {
   bool made = false;
   take_events(creations_, [&](const inotify_event& /*event*/, const char* name) {
     made = made || socket_.filename() == name;

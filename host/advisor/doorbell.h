@@ -14,8 +14,10 @@ class Doorbell {
 
   // Thread-safe. A ring before the wait ends that wait.
   void ring() const;
-  // Returns whether the socket has been made since the last wait. It may return early.
-  bool wait_until(std::chrono::steady_clock::time_point deadline) const;
+  // It may return early.
+  void wait_until(std::chrono::steady_clock::time_point deadline) const;
+  // Whether the socket has been made since the last call.
+  bool take_creation() const;
 
  private:
   void watch_folder() const;

@@ -104,7 +104,10 @@ class Link final : public AdvisorLink, private Observer {
         // A call that hangs must not keep old advice alive.
         const auto deadline = last_round_ + round_deadline;
         schedule(round({std::min(deadline, expiry.value_or(deadline)), stop}));
-      } else if (doorbell_.wait_until(std::min(next_round_, expiry.value_or(next_round_)))) {
+        continue;
+      }
+      doorbell_.wait_until(std::min(next_round_, expiry.value_or(next_round_)));
+      if (doorbell_.take_creation()) {
         hang_up();  // A new advisor has come, whatever has become of the old one.
         retry_ = first_retry;
         next_round_ = Clock::now();
@@ -137,6 +140,8 @@ class Link final : public AdvisorLink, private Observer {
     const auto told = briefing_.update(*client_, snapshot->pods(), patience);
     if (!told) failed("telling it of the pods", told.error());
     if (!stream_.joinable() && (told || !unreachable(told.error()))) {
+      // A retry may have found the socket before its news came, which must not end this stream.
+      doorbell_.take_creation();
       show(LinkState::streaming);
       stream_ = std::jthread{[this](const std::stop_token& stop) { listen(stop); }};
     }

@@ -85,7 +85,8 @@ TEST_P(ExternalAdvisor, SizesPoolsAndSteersBoundReclaimedPods) {
   follow_advice();
   EXPECT_EQ(now("floating").cpus.size(), 6);
   EXPECT_EQ(admit(TestPod{"bound", "reclaimed", 2}.bound()).cpus, cpu_list("6-7,14-15"));
-  EXPECT_TRUE(link_is(GetParam() == Mode::polled ? "polling" : "streaming"));
+  const auto* const state = GetParam() == Mode::polled ? "polling" : "streaming";
+  EXPECT_TRUE(eventually([&] { return link_is(state); }));
   EXPECT_TRUE(eventually([&] { return get("/readyz").body == "ready\n"; }));
 }
 
