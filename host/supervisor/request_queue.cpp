@@ -21,12 +21,19 @@ const PodIntent* pod_placed_by(const Request& request) {
 }
 
 RequestQueue::Job* RequestQueue::start_next() {
-  if (waiting_.empty() || std::ranges::any_of(running_, &Job::lost_race)) return nullptr;
+  const auto actor_is_busy = [&](const Job& job) {
+    return std::ranges::count(running_, job.actor, &Job::actor) > 0;
+  };
+  // A flood for one actor is spared the hashing below.
+  if (std::ranges::any_of(running_, &Job::lost_race) ||
+      std::ranges::all_of(waiting_, actor_is_busy)) {
+    return nullptr;
+  }
   std::unordered_set<std::string_view> pods_ahead;
   for (const auto& job : running_) pods_ahead.insert(pod_of(*job.request));
   for (auto job = waiting_.begin(); job != waiting_.end(); ++job) {
     const bool first_for_pod = pods_ahead.insert(pod_of(*job->request)).second;
-    if (!first_for_pod || std::ranges::count(running_, job->actor, &Job::actor) > 0) {
+    if (!first_for_pod || actor_is_busy(*job)) {
       // An adoption is about many pods, so nothing overtakes it.
       if (std::holds_alternative<Adopt>(*job->request)) break;
       continue;

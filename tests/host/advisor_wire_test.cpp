@@ -203,6 +203,17 @@ TEST_F(AdvisorWire, PoolsAreTheirOwnOwnersAndLimitedInNumber) {
   EXPECT_EQ(read_reply(cpu, snapshot).error().cause, Cause::limit);
 }
 
+TEST_F(AdvisorWire, BlocksAndPoolNamesAreLimited) {
+  auto& pool = entry(std::string(longest_pool_name, 'p'));
+  for (std::size_t id = 0; id < most_blocks; ++id) block(pool, any_node, std::to_string(id), 0);
+  EXPECT_EQ(rejection(cpu), "accepted");
+  block(pool, any_node, "one more", 0);
+  EXPECT_THAT(rejection(cpu), HasSubstr("16384 blocks"));
+  cpu.Clear();
+  entry(std::string(longest_pool_name + 1, 'p'));
+  EXPECT_THAT(rejection(cpu), HasSubstr("253 bytes"));
+}
+
 TEST_F(AdvisorWire, AReplyWithOnlyHeadroomHasNoLayout) {
   knob(cpu.add_knobs(), cpu_headroom_knob, R"({"1": 3.3, "2": "500m"})");
   EXPECT_FALSE(cpu_advice().layout);

@@ -6,6 +6,7 @@
 #include "host/qrm/plugin.pb.h"
 #include "host/rpc/client.h"
 #include "host/rpc/server.h"
+#include "host/rpc/unix_socket.h"
 #include "host/scratch_folder.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"
@@ -67,6 +68,22 @@ TEST_F(Rpc, RefusesOnlyRequestsPastTheLimit) {
   EXPECT_EQ(client.call<Text>("/t/Echo", text(large + large)).error().code,
             Code::resource_exhausted);
   EXPECT_TRUE(call("/t/Echo"));
+}
+
+TEST_F(Rpc, RefusesAReplyPastTheLimit) {
+  auto waiting = call_and_keep();
+  kept.get_future().get()->reply(text(std::string(largest_reply, 'x')));
+  EXPECT_EQ(waiting.get().error().code, Code::resource_exhausted);
+}
+
+TEST_F(Rpc, TellsAClientHowManyCallsMayBeOpen) {
+  const std::string setting{0, 3, 0, 0, most_open_calls / 256, most_open_calls % 256};  // HTTP/2's.
+  const Descriptor peer = must(connect_to(socket));
+  std::string greeting;
+  EXPECT_TRUE(eventually([&] {
+    for (char byte = 0; read(peer.get(), &byte, 1) == 1;) greeting += byte;
+    return greeting.contains(setting);
+  }));
 }
 
 TEST_F(Rpc, RepliesLaterFromAnotherThreadWhileServingOthers) {

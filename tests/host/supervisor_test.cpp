@@ -10,7 +10,7 @@
 #include "host/supervisor/request_queue.h"
 #include "plugins/cpu/policy.h"
 #include "plugins/memory/policy.h"
-#include "tests/support/pods.h"
+#include "tests/support/test_node.h"
 
 namespace qrmd {
 namespace {
@@ -131,6 +131,47 @@ TEST_F(Supervised, RemovalFollowsThePodsEarlierRequests) {
   const auto snapshot = start()->snapshot();
   EXPECT_EQ(snapshot->pods().size(), 30);
   EXPECT_TRUE(snapshot->tally().owners.at_least(1).empty());
+}
+
+TEST_F(Supervised, RequestsPastTheLimitAreRefusedWithoutWaitingTheirTurn) {
+  std::latch actors_held{1};
+  std::latch all_submitted{1};
+  supervisor->submit(Remove{{"first"}}, [&](const auto& /*result*/) {
+    actors_held.count_down();
+    all_submitted.wait();
+  });
+  actors_held.wait();
+  std::vector<std::string> answers;
+  for (int count = 0; count < 4096 + 1; ++count) {
+    supervisor->submit(Remove{}, [&](const Result<SnapshotPtr>& result) {
+      answers.push_back(result ? "done" : result.error().message);
+    });
+  }
+  all_submitted.count_down();
+  supervisor.reset();
+  EXPECT_EQ(answers.at(0), "4096 requests are already waiting");
+  EXPECT_EQ(std::ranges::count(answers, "done"), 4096);
+}
+
+TEST(Limits, APodPastTheLastIsRefusedUntilOneLeaves) {
+  TestNode node{large_machine};
+  for (std::size_t count = 0; count < most_pods; ++count) {
+    node.snapshot.put({.intent = {{std::to_string(count)}}});
+  }
+  EXPECT_THAT(node.apply(pod("web", shared(), 1)), HasSubstr("limit: the node already has 10000"));
+  ASSERT_EQ(node.remove("0"), "ok");
+  EXPECT_EQ(node.apply(pod("web", shared(), 1)), "ok");
+}
+
+TEST(Limits, AContainerPastTheLastIsRefused) {
+  TestNode node{large_machine};
+  std::vector<Container> containers;
+  while (containers.size() < most_containers) {
+    containers.push_back(container(std::to_string(containers.size()), 0.01, mib(1)));
+  }
+  ASSERT_EQ(node.apply(pod("web", shared(), containers)), "ok");
+  EXPECT_THAT(node.apply(allocation(cpu, pod("web", shared(), 1))),
+              HasSubstr("limit: it has more than 256 containers"));
 }
 
 TEST(RequestQueue, HoldsNewRequestsBackForOneThatLostARace) {
