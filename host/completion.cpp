@@ -1,9 +1,8 @@
-#include "host/completion.h"
-
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 
+#include "host/commands.h"
 #include "state/parsing.h"
 
 namespace qrmd {

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <malloc.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -5,13 +6,26 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
-#include "host/completion.h"
-#include "host/daemon/run.h"
-#include "host/daemon/uninstall.h"
-#include "host/demo/demo.h"
-#include "host/doctor/doctor.h"
-#include "host/simulate/simulate.h"
-#include "host/status/commands.h"
+#include "host/commands.h"
+#include "state/parsing.h"
+
+namespace {
+
+constexpr int misuse = 2;
+
+std::string failure_message(const CLI::App* program, const CLI::Error& error) {
+  const std::vector<std::string> unknown = program->remaining();
+  if (unknown.empty() || unknown.front().starts_with('-') || !program->get_subcommands().empty()) {
+    return CLI::FailureMessage::simple(program, error);
+  }
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : program->get_subcommands({})) names.push_back(command->get_name());
+  return fmt::format("qrmd: unknown command {}; the nearest is {}\nThe commands are: {}\n",
+                     qrmd::quote(unknown.front()), qrmd::nearest(unknown.front(), names),
+                     fmt::join(names, ", "));
+}
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   // By default each thread gets a heap of its own, and each heap keeps its peak.
@@ -22,6 +36,7 @@ int main(int argc, char** argv) try {
                    "qrmd"};
   program.set_version_flag("--version", "qrmd " QRMD_VERSION);
   program.require_subcommand(0, 1);
+  program.failure_message(failure_message);
   program.footer("Start with `qrmd demo`. `qrmd COMMAND --help` lists a command's flags.");
 
   int exit_status = 0;
@@ -33,7 +48,6 @@ int main(int argc, char** argv) try {
   qrmd::add_uninstall_command(program, exit_status);
   qrmd::add_completion_command(program);
 
-  constexpr int misuse = 2;
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -3,9 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
-class App;
-}
+#include "host/commands.h"
 
 // What the commands that print a report have in common.
 

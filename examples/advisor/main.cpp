@@ -6,11 +6,10 @@
 
 #include <fmt/ranges.h>
 
-#include <csignal>
-
 #include "host/advisor/cpu_advisor.pb.h"
 #include "host/advisor/protocol.h"
 #include "host/rpc/server.h"
+#include "host/stop_signals.h"
 #include "state/advice.h"
 
 namespace {
@@ -53,17 +52,12 @@ int main(int count, char** arguments) {
     fmt::print(stderr, "usage: example-advisor DIR\n");
     return 2;
   }
-  sigset_t stops;
-  sigemptyset(&stops);
-  sigaddset(&stops, SIGINT);
-  sigaddset(&stops, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+  hold_stop_signals();
 
   const char* dir = arguments[1];
   const auto cpu = serve(dir, Resource::cpu, rpc::taking<cpuadvisor::AdviceRequest>(advise_cpu));
   const auto memory =
       serve(dir, Resource::memory, rpc::taking<advisorsvc::AdviceRequest>(advise_memory));
   if (!cpu || !memory) return 1;
-  int stop = 0;
-  return sigwait(&stops, &stop);
+  await_stop_signal();
 }

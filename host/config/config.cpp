@@ -145,6 +145,19 @@ std::expected<Config, std::string> load_config(const ConfigSources& sources) {
   return config;
 }
 
+std::filesystem::path state_dir_in(const ConfigSources& sources) {
+  if (const auto flag = sources.flags.find("--state-dir"); flag != sources.flags.end()) {
+    return trim(flag->second);
+  }
+  std::filesystem::path folder = Config{}.state_dir;
+  std::ignore = read_yaml(sources.file, [&](const Yaml& root) {
+    for (const auto& [key, line, value] : root.entries()) {
+      if (same_word(key, "stateDir") && !value.is_null()) folder = trim(value.text());
+    }
+  });
+  return folder;
+}
+
 std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config) {
   auto topology = Topology::load(config.topology);
   if (!topology) return blame(config, "topology", topology.error());

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "host/http/address.h"
 #include "metrics/pressure/settings.h"
 #include "reactors/cgroups/settings.h"
 #include "reactors/eviction/settings.h"
@@ -17,11 +18,6 @@ class App;
 }
 
 namespace qrmd {
-
-struct HostPort {
-  std::string host;  // An IPv6 address comes without its brackets.
-  std::uint16_t port = 0;
-};
 
 // Who asks for containers' CPUs and memory: a QRM kubelet, or the container runtime.
 enum class Mode : std::uint8_t { qrm, nri };
@@ -92,6 +88,9 @@ void add_config_flags(CLI::App& command, FlagSet set, ConfigSources& sources);
 
 // The defaults, then the file, then the flags. An error names the file and line, or the flag.
 std::expected<Config, std::string> load_config(const ConfigSources& sources);
+
+// What the sources say of the state folder alone, whatever is wrong with the file's other keys.
+std::filesystem::path state_dir_in(const ConfigSources& sources);
 
 std::expected<std::shared_ptr<const Machine>, std::string> build_machine(const Config& config);
 // On a topology that is already loaded.

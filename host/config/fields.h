@@ -12,9 +12,6 @@ namespace qrmd {
 template <class T>
 concept Duration = requires(T value) { std::chrono::floor<std::chrono::milliseconds>(value); };
 
-Parsed<HostPort> parse_host_port(std::string_view text);
-std::string to_string(const HostPort& address);
-
 template <class T>
 auto parse_value(std::string_view text) {
   if constexpr (std::same_as<T, bool>) {
@@ -46,6 +43,8 @@ std::string show_value(const T& value) {
     const auto seconds = floor<std::chrono::seconds>(value);
     return seconds == value ? fmt::to_string(seconds)
                             : fmt::to_string(floor<std::chrono::milliseconds>(value));
+  } else if constexpr (std::same_as<T, Bytes>) {
+    return fmt::to_string(value.value);  // Not rounded, since a reload compares these.
   } else if constexpr (std::same_as<T, HostPort>) {
     return to_string(value);
   } else if constexpr (std::same_as<T, std::vector<std::string>>) {

@@ -41,6 +41,12 @@ ConfigField names_field() {
   return {set, show, true};
 }
 
+// An empty one would stand for the working folder, where nobody looks.
+Parsed<std::string> parse_path(std::string_view text) {
+  if (trim(text).empty()) return std::unexpected("the path is empty");
+  return std::string{trim(text)};
+}
+
 Parsed<std::string> parse_cgroup(std::string_view text) {
   const std::filesystem::path path{trim(text)};
   if (path.is_absolute() && path.has_filename() && path == path.lexically_normal()) {
@@ -106,14 +112,14 @@ std::vector<ConfigKey> daemon_keys() {
       {"mode", "--mode qrm|nri", field<&Config::mode>(),
        "Who asks for containers' CPUs and memory: a QRM kubelet, or the container runtime over "
        "NRI"},
-      {"stateDir", "--state-dir DIR", field<&Config::state_dir>(),
+      {"stateDir", "--state-dir DIR", field<&Config::state_dir>(parse_path),
        "The folder that holds the ledger"},
       {"migrateFrom", "--migrate-from DIR", field<&Config::migrate_from>(),
        "A folder with Katalyst's or the kubelet's state files, whose pods an unused ledger takes "
        "over"},
-      {"qrm.pluginDir", "--plugin-dir DIR", field<&Config::plugin_dir>(),
+      {"qrm.pluginDir", "--plugin-dir DIR", field<&Config::plugin_dir>(parse_path),
        "The folder where the kubelet looks for plugins' sockets"},
-      {"nri.socket", "--nri-socket FILE", field<&Config::nri_socket>(),
+      {"nri.socket", "--nri-socket FILE", field<&Config::nri_socket>(parse_path),
        "The container runtime's NRI socket"},
       {"kubelet.dir", "--kubelet-dir DIR", field<&Config::kubelet_dir>(),
        "The kubelet's root folder; in qrm mode it is by default the parent of the plugin folder"},
@@ -121,7 +127,8 @@ std::vector<ConfigKey> daemon_keys() {
        "Where metrics and health are served"},
       {"dra.domains", "", field<&Config::dra_domains>(),
        "The L3 domains set aside for DRA claims, each named by its lowest CPU, or all"},
-      {"dra.cdiDir", "", field<&Config::cdi_dir>(), "The folder where the runtime reads CDI files"},
+      {"dra.cdiDir", "", field<&Config::cdi_dir>(parse_path),
+       "The folder where the runtime reads CDI files"},
       {"advisor.dir", "--advisor-dir DIR", field<&Config::advisor_dir>(),
        "The folder of the external advisors' sockets; setting it turns them on"},
       {"advisor.interval", "", field<&Config::advisor_interval>(parse_period),
@@ -187,7 +194,7 @@ std::vector<ConfigKey> eviction_keys() {
        "The rules that may evict reclaimed pods, or [] for none"},
       {"eviction.through", "", field<part, &Options::through>(),
        "Who evicts: api for the Eviction API, or katalyst for Katalyst's agent"},
-      {"eviction.katalystDir", "", field<part, &Options::katalyst_dir>(),
+      {"eviction.katalystDir", "", field<part, &Options::katalyst_dir>(parse_path),
        "The folder where Katalyst's agent looks for plugins' sockets"},
       {"eviction.patience", "", field<part, &Options::patience>(parse_period),
        "How long a rule must hold before it evicts, unless it has a time of its own"},

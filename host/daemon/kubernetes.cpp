@@ -66,8 +66,9 @@ std::expected<std::unique_ptr<KubernetesLink>, std::string> start_kubernetes(
        config.mode == Mode::nri && !config.dry_run},
       supervisor, registry, readiness);
   if (!link) return link;
-  for (const auto& [pod, why] : supervisor.dropped_at_start())
+  for (const auto& [pod, why] : supervisor.dropped_at_start()) {
     (*link)->notify(dropped_notice(pod, why));
+  }
   return link;
 }
 

@@ -1,11 +1,11 @@
-#include "host/daemon/run.h"
-
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 
 #include "host/advisor/advisors.h"
+#include "host/commands.h"
 #include "host/daemon/cgroups.h"
+#include "host/daemon/daemon_config.h"
 #include "host/daemon/kubernetes.h"
 #include "host/daemon/protection.h"
 #include "host/daemon/uninstall.h"
@@ -142,7 +142,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
       machine->topology.cpus().size(), machine->topology.nodes().size(),
       supervisor.snapshot()->pods().size(),
       quote((over_nri ? config.nri_socket.parent_path() : config.plugin_dir).native()),
-      url_of(config.http_address));
+      url_of((*http)->address()));
   reloader.run(signals);
   doors_open = false;
   spdlog::info("stopping; every pod keeps what it has");
@@ -172,26 +172,6 @@ int run(const ConfigSources& sources, const std::string& daemon_set) {
 }
 
 }  // namespace
-
-// A daemon that describes another machine must not meet this one's kubelet or ledger by default.
-std::expected<Config, std::string> load_daemon_config(const ConfigSources& sources) {
-  auto config = load_config(sources);
-  if (!config) return config;
-  if (const auto sound = check_kubernetes(*config); !sound) return failure(sound);
-  if (config->topology.empty()) return config;
-  if (config->write_under_topology && config->cgroup_root.empty()) {
-    return std::unexpected("cgroup.writeUnderTopology needs --cgroup-root too");
-  }
-  const auto door = config->mode == Mode::nri ? std::pair{"--nri-socket", &Config::nri_socket}
-                                              : std::pair{"--plugin-dir", &Config::plugin_dir};
-  for (const auto& [flag, folder] : {std::pair{"--state-dir", &Config::state_dir}, door}) {
-    if ((*config).*folder == Config{}.*folder && !sources.flags.contains(flag)) {
-      return std::unexpected(
-          fmt::format("--topology describes another machine, so {} must be given too", flag));
-    }
-  }
-  return config;
-}
 
 void add_run_command(CLI::App& program, int& exit_status) {
   CLI::App& command = *program.add_subcommand("run", "Serve this node until SIGTERM or SIGINT");

@@ -5,9 +5,10 @@
 #include <CLI/CLI.hpp>
 
 #include "host/checkpoints/kubelet_state.h"
+#include "host/commands.h"
 #include "host/daemon/cgroups.h"
+#include "host/daemon/daemon_config.h"
 #include "host/daemon/kubernetes.h"
-#include "host/daemon/run.h"
 #include "host/dra/door.h"
 #include "host/nri/farewell.h"
 #include "host/policies.h"

@@ -4,8 +4,6 @@
 
 namespace qrmd {
 
-void add_uninstall_command(CLI::App& program, int& exit_status);
-
 // Adds --daemon-set. Parsing fills `daemon_set`, which must outlive the command.
 void add_daemon_set_flag(CLI::App& command, std::string& daemon_set);
 

@@ -1,19 +1,20 @@
-#include "host/demo/demo.h"
-
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <thread>
 
 #include "host/advisor/protocol.h"
 #include "host/advisor/scripted_advisor.h"
+#include "host/commands.h"
 #include "host/demo/local_daemon.h"
 #include "host/qrm/kubelet.h"
+#include "host/status/control.h"
+#include "host/status/drawing.h"
 #include "host/stop_signals.h"
-#include "state/pod.h"
 
 namespace qrmd {
 namespace {
@@ -37,15 +38,6 @@ std::vector<ManifestPod> read_samples(const std::filesystem::path& folder) {
   return need(read_manifests({file})).pods;
 }
 
-void show_machine() {
-  const Topology topology = need(Topology::load(sample_machine));
-  fmt::print("qrmd is running on a simulated machine with {} sockets. CPUs {} are reserved.\n\n",
-             topology.sockets().size(), reserved_cpus);
-  for (const NumaNode& node : topology.nodes()) {
-    fmt::print("  NUMA node {}   CPUs {:<13} {}\n", node.id, node.cpus, ordinary(node.memory));
-  }
-}
-
 void admit(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods) {
   fmt::print("\nA stand-in kubelet admits the sample pods through the QRM sockets.\n\n");
   for (const ManifestPod& pod : pods) {
@@ -56,26 +48,17 @@ void admit(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods) {
     } else {
       need(admitted);
     }
-    fmt::print("  {:<9} {:<10} {}\n", refused ? "refused" : "admitted", pod.description.name,
-               refused ? admitted.error().message
-                       : pod.description.annotations.at("kubernetes.io/description"));
+    const auto lead =
+        fmt::format("  {:<9} {:<10} ", refused ? "refused" : "admitted", pod.description.name);
+    const auto& purpose = pod.description.annotations.at("kubernetes.io/description");
+    fmt::print("{}", status::wrap(lead, refused ? admitted.error().message : purpose));
   }
 }
 
-void show_assignments(qrm::Kubelet& kubelet, const std::vector<ManifestPod>& pods) {
-  constexpr auto row = "  {:<18} {:>5}  {:>7}  {:<6} {}\n";
-  fmt::print("\nWho got what:\n\n");
-  fmt::print(row, "CONTAINER", "CPU", "MEMORY", "MEMS", "CPUSET");
-  auto node = need(kubelet.reconcile());
-  for (const ManifestPod& pod : pods) {
-    for (const Container& container : pod.containers) {
-      const auto& assignments = node[pod.description.uid];
-      const auto given = assignments.find(container.name);
-      if (given == assignments.end()) continue;
-      fmt::print(row, pod.description.name + "/" + container.name, *container.requests.cpu,
-                 ordinary(container.requests.memory), given->second.mems, given->second.cpus);
-    }
-  }
+void show_allocation(const std::filesystem::path& state_dir) {
+  const auto node = nlohmann::json::parse(need(status::ask_daemon(state_dir, "status")));
+  fmt::print("\nWho got what, as `qrmd status` draws it:\n\n{}",
+             status::draw_allocation(node, status::Style::of_standard_output()));
 }
 
 // Leaves reclaimed pods two CPUs on each of their nodes, and takes those from the shared pools.
@@ -131,17 +114,18 @@ void show_metrics(const HostPort& address) {
 
 int demo() {
   hold_stop_signals();
-  LocalDaemon daemon{std::filesystem::read_symlink("/proc/self/exe")};
+  const auto program = std::filesystem::read_symlink("/proc/self/exe");
+  LocalDaemon daemon{program};
   const auto advisor_dir = daemon.folder() / "advisor";
   need(daemon.start({"--topology", sample_machine, "--reserved-cpus", reserved_cpus,
                      "--reserved-memory", "4Gi", "--advisor-dir", advisor_dir}));
-  show_machine();
+  fmt::print("qrmd is running on a simulated machine. CPUs {} are reserved.\n", reserved_cpus);
 
   const auto pods = read_samples(daemon.folder());
   qrm::Kubelet kubelet{daemon.plugin_dir()};
   need(kubelet.register_plugins());
   admit(kubelet, pods);
-  show_assignments(kubelet, pods);
+  show_allocation(daemon.state_dir());
   const auto advisor = need(ScriptedAdvisor::start(advisor_dir, ScriptedAdvisor::Mode::streaming));
   advise(kubelet, pods, *advisor);
   show_metrics(daemon.address());
@@ -149,8 +133,8 @@ int demo() {
   if (isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) {
     fmt::print(
         "\nThe daemon keeps running until Ctrl-C. Open {0}, or try:\n\n"
-        "  qrmd status --state-dir {1}\n  qrmd explain cache --state-dir {1}\n",
-        url_of(daemon.address()), daemon.state_dir().native());
+        "  {2} status --state-dir {1}\n  {2} explain cache --state-dir {1}\n",
+        url_of(daemon.address()), daemon.state_dir().native(), program.native());
     await_stop_signal();
   } else {
     fmt::print("\nThe daemon stops now. On a terminal it would keep running until Ctrl-C.\n");

@@ -11,7 +11,8 @@
 
 namespace qrmd {
 
-// A loopback address that nothing listens on.
+// A loopback address that nothing listens on. It stays bound for as long as this process lives, so
+// that only a server that is told of it can take it.
 HostPort free_address();
 
 // Absent where nothing answers.

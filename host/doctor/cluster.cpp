@@ -24,8 +24,9 @@ std::vector<Right> rights_for(const Config& config) {
   if (!config.eviction.rules.empty() && config.eviction.through == eviction::Through::api) {
     rights.push_back({"", "pods", "eviction", {"create"}});
   }
-  if (!config.kubernetes.reclaimed_names.empty())
+  if (!config.kubernetes.reclaimed_names.empty()) {
     rights.push_back({"", "nodes", "status", {"patch"}});
+  }
   if (config.kubernetes.report_topology) {
     rights.push_back({"topology.node.k8s.io", "noderesourcetopologies", "", {"create", "patch"}});
   }
@@ -136,7 +137,8 @@ Finding judge_runtime(std::string_view runtime) {
     const bool lacks_it = version < first;
     return {
         "runtime", lacks_it ? Verdict::failed : Verdict::warning,
-        quote(runtime) + (lacks_it ? " has no NRI" : " has an early NRI, which is off by default"),
+        quote(runtime) + (lacks_it ? " has no NRI"
+                                   : " has an early NRI, which can deadlock or miss a container"),
         fmt::format("upgrade to {} {} or later", name, fmt::join(sound, "."))};
   }
   return {"runtime", Verdict::warning, "the node reports " + quote(runtime),

@@ -1,5 +1,3 @@
-#include "host/doctor/doctor.h"
-
 #include <spdlog/spdlog.h>
 
 #include <CLI/App.hpp>
@@ -7,7 +5,8 @@
 #include <CLI/Formatter.hpp>
 #include <nlohmann/json.hpp>
 
-#include "host/daemon/run.h"
+#include "host/commands.h"
+#include "host/daemon/daemon_config.h"
 #include "host/doctor/findings.h"
 #include "host/migration/migration.h"
 #include "host/output.h"
@@ -103,9 +102,8 @@ void add_doctor_command(CLI::App& program, int& exit_status) {
   add_config_flags(command, FlagSet::daemon, arguments->config);
   add_output_flag(command, arguments->output);
   command.footer(
-      "Give it the flags of `run`, as the same user. It changes nothing. The exit status is 1 if "
-      "a\n"
-      "check fails, and 2 if the configuration cannot be read.\n\n"
+      "Give it the flags of `run`, as the same user. It changes nothing. The exit status is\n"
+      "1 if a check fails, and 2 if the configuration cannot be read.\n\n"
       "Examples:\n"
       "  sudo qrmd doctor --config /etc/qrmd/qrmd.yaml\n"
       "  sudo qrmd doctor --mode nri --kubeconfig /etc/qrmd/kubeconfig -o json");

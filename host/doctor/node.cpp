@@ -1,5 +1,3 @@
-#include <netdb.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <nlohmann/json.hpp>
@@ -7,7 +5,6 @@
 #include "host/advisor/protocol.h"
 #include "host/checkpoints/kubelet_state.h"
 #include "host/doctor/findings.h"
-#include "host/http/server.h"
 #include "host/qrm/protocol.h"
 #include "host/rpc/unix_socket.h"
 #include "host/status/control.h"
@@ -107,23 +104,9 @@ Finding check_reserve(const fs::path& kubelet_dir, const CpuSet& reserved) {
 
 // Binds without listening, so that nobody can connect.
 Finding check_address(const HostPort& address) {
-  const addrinfo stream{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const std::string url = url_of(address);
-  const int error =
-      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &stream, &found);
-  std::string trouble = fmt::format("cannot serve {}: {}", url, gai_strerror(error));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{found, freeaddrinfo};
-  for (const addrinfo* at = found; at != nullptr; at = at->ai_next) {
-    const Descriptor probe{socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    const int on = 1;
-    if (probe && setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(probe.get(), at->ai_addr, at->ai_addrlen) == 0) {
-      return {"http", Verdict::ok, url + " is free"};
-    }
-    trouble = system_failure("cannot serve {}", url).error();
-  }
-  return {"http", Verdict::failed, trouble, "choose another with --http-address"};
+  const auto bound = bind_to(address);
+  if (bound) return {"http", Verdict::ok, url_of(address) + " is free"};
+  return {"http", Verdict::failed, bound.error(), "choose another with --http-address"};
 }
 
 Finding check_advisor(const fs::path& folder, Resource resource) {

@@ -50,8 +50,9 @@ class OpenDoor final : public Door, private Observer {
                        .component = component,
                        .versions = {},
                        .endpoint = absolute(config.kubelet_dir / "plugins" / driver / "dra.sock")};
-    for (const auto* version : versions)
+    for (const auto* version : versions) {
       plugin.versions.push_back(fmt::format("{}.DRAPlugin", version));
+    }
     auto service = rpc::Server::start(
         plugin.endpoint, plugin_service(dispatcher_, reader, cdi_dir_, config.kubelet_dir));
     if (!service) return failure(service);
@@ -97,8 +98,9 @@ std::expected<std::unique_ptr<Door>, std::string> Door::open(const Config& confi
     return nullptr;
   }
   auto door = std::make_unique<OpenDoor>(dispatcher, config.cdi_dir);
-  if (const auto restored = door->restore_files(); !restored)
+  if (const auto restored = door->restore_files(); !restored) {
     spdlog::error("dra: {}", restored.error());
+  }
   const auto listening = door->listen(config, kubernetes->claims(), readiness);
   if (!listening) return failure(listening);
   return door;

@@ -2,67 +2,74 @@
 
 #include <arpa/inet.h>
 #include <httplib.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 
-#include "state/descriptor.h"
+#include <atomic>
+#include <thread>
+
 #include "state/parsing.h"
 
 namespace qrmd {
 namespace {
 
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
 constexpr std::size_t workers = 4;
-constexpr std::chrono::seconds patience{2};
+constexpr auto patience = 2s;
 constexpr std::size_t largest_request = 16 << 10;
 
-// The library would buffer a request's head without end, for as long as it trickles in.
-class BoundedStream final : public httplib::Stream {
+// The library's own would buffer a request's head without end, for as long as it trickles in. The
+// time runs from the client's arrival, so silent ones that wait for a worker use it up together.
+class Connection final : public httplib::Stream {
  public:
-  explicit BoundedStream(Stream& inner) : inner_(inner) {}
+  explicit Connection(Descriptor socket) : socket_(std::move(socket)) {}
+
+  HostPort arrived_at() const { return address_of(socket_); }
 
   ssize_t read(char* bytes, std::size_t size) override {
-    if (left_ == 0 || std::chrono::steady_clock::now() > deadline_) return -1;
-    const ssize_t count = inner_.read(bytes, std::min(size, left_));
-    if (count > 0) left_ -= static_cast<std::size_t>(count);
-    return count;
+    if (unread_.empty()) {
+      if (received_ == request_.size() || !is_readable()) return -1;
+      char* const room = &request_.at(received_);
+      const ssize_t count = recv(socket(), room, request_.size() - received_, MSG_DONTWAIT);
+      if (count <= 0) return count;
+      unread_ = {room, static_cast<std::size_t>(count)};
+      received_ += unread_.size();
+    }
+    const std::size_t count = unread_.copy(bytes, size);
+    unread_.remove_prefix(count);
+    return static_cast<ssize_t>(count);
   }
-  ssize_t write(const char* bytes, std::size_t size) override { return inner_.write(bytes, size); }
-  bool is_readable() const override { return inner_.is_readable(); }
-  bool is_writable() const override { return inner_.is_writable(); }
+  ssize_t write(const char* bytes, std::size_t size) override {
+    return is_writable() ? ::send(socket(), bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) : -1;
+  }
+  bool is_readable() const override { return await(POLLIN, deadline_ - Clock::now()); }
+  bool is_writable() const override { return await(POLLOUT, patience); }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return inner_.socket(); }
+  socket_t socket() const override { return socket_.get(); }
 
  private:
-  Stream& inner_;
-  std::size_t left_ = largest_request;
-  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + patience;
-};
-
-// Answers one request on each connection, since an idle one would hold a worker.
-class BoundedServer final : public httplib::Server {
-  bool process_and_close_socket(socket_t socket) override {
-    const Descriptor connection{socket};
-    return httplib::detail::process_client_socket(
-        socket, patience.count(), 0, patience.count(), 0, [this](httplib::Stream& stream) {
-          BoundedStream bounded{stream};
-          bool closed = false;
-          const auto note_arrival = [&](httplib::Request& request) {
-            stream.get_local_ip_and_port(request.local_addr, request.local_port);
-          };
-#ifdef CPPHTTPLIB_RANGE_MAX_COUNT  // Debian 13's version also takes the two addresses.
-          return process_request(bounded, "", 0, "", 0, true, closed, note_arrival);
-#else
-          return process_request(bounded, true, closed, note_arrival);
-#endif
-        });
+  bool await(short event, Clock::duration time) const {
+    pollfd wanted{socket(), event, 0};
+    return poll(&wanted, 1, std::max(0, static_cast<int>(time / 1ms))) > 0;
   }
+
+  Descriptor socket_;
+  Clock::time_point deadline_ = Clock::now() + patience;
+  std::array<char, largest_request> request_{};
+  std::size_t received_ = 0;
+  std::string_view unread_;
 };
 
 // A web site can point its own name at loopback, and so have a browser there read our pages. Its
 // requests still carry that name.
 bool under_a_foreign_name(const httplib::Request& request, const HostPort& address) {
   const std::string& local = request.local_addr;
-  if (!local.starts_with("127.") && !local.starts_with("::ffff:127.") && local != "::1")
+  if (!local.starts_with("127.") && !local.starts_with("::ffff:127.") && local != "::1") {
     return false;
+  }
   std::string host = request.get_header_value("Host");
   if (host.empty() || host.starts_with('[')) return false;
   host = host.substr(0, host.find(':'));
@@ -97,55 +104,81 @@ void send(Page page, const httplib::Request& request, httplib::Response& respons
       });
 }
 
+// The library reads requests and writes replies. Connections are accepted here, since it would
+// queue any number of them.
+class Listening final : public HttpServer, private httplib::Server {
+ public:
+  Listening(Descriptor socket, const HostPort& address, Routes routes)
+      : socket_(std::move(socket)), address_{address.host, address_of(socket_).port} {
+    svr_sock_ = socket_.get();  // Without one, the library takes itself to be stopping.
+    set_default_headers(
+        {{"Content-Security-Policy",
+          "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+          "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+          "require-trusted-types-for 'script'"},
+         {"X-Content-Type-Options", "nosniff"},
+         {"Cross-Origin-Resource-Policy", "same-origin"},
+         {"Cache-Control", "no-store"}});
+    // This runs before a request's body is read, so no body ever is.
+    set_pre_routing_handler([this, routes = std::move(routes)](const httplib::Request& request,
+                                                               httplib::Response& response) {
+      send(page_for(request, address_, routes), request, response);
+      return HandlerResponse::Handled;
+    });
+    thread_ = std::jthread{[this](const std::stop_token& stop) { accept_until(stop); }};
+  }
+
+  HostPort address() const override { return address_; }
+
+ private:
+  void accept_until(const std::stop_token& stop) {
+    const std::stop_callback wake{stop, [this] { shutdown(socket_.get(), SHUT_RDWR); }};
+    httplib::ThreadPool pool{workers};
+    while (!stop.stop_requested()) {
+      Descriptor client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+      if (client && open_ < most_connections) {
+        ++open_;
+        pool.enqueue([this, connection = std::make_shared<Connection>(std::move(client))] {
+          answer(*connection);
+          --open_;
+        });
+      } else if (!client && !stop.stop_requested()) {
+        std::this_thread::sleep_for(100ms);  // Out of descriptors or memory, so do not spin.
+      }
+    }
+    pool.shutdown();
+  }
+
+  void answer(Connection& connection) {
+    bool closed = false;
+    const auto note_arrival = [&](httplib::Request& request) {
+      request.local_addr = connection.arrived_at().host;
+    };
+#ifdef CPPHTTPLIB_RANGE_MAX_COUNT  // Debian 13's version also takes the two addresses.
+    process_request(connection, "", 0, "", 0, true, closed, note_arrival);
+#else
+    process_request(connection, true, closed, note_arrival);
+#endif
+  }
+
+  Descriptor socket_;
+  HostPort address_;
+  std::atomic<std::size_t> open_ = 0;
+  std::jthread thread_;
+};
+
 }  // namespace
-
-HttpServer::HttpServer() : server_(std::make_unique<BoundedServer>()) {
-  server_->new_task_queue = [] { return new httplib::ThreadPool{workers}; };
-  server_->set_tcp_nodelay(true);
-  server_->set_default_headers(
-      {{"Content-Security-Policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'"},
-       {"X-Content-Type-Options", "nosniff"},
-       {"Cross-Origin-Resource-Policy", "same-origin"},
-       {"Cache-Control", "no-store"}});
-  // The default, SO_REUSEPORT, would let two daemons share a port unnoticed.
-  server_->set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-}
-
-HttpServer::~HttpServer() {
-  if (!thread_.joinable()) return;
-  server_->stop();
-  thread_.join();
-}
 
 std::expected<std::unique_ptr<HttpServer>, std::string> HttpServer::start(const HostPort& address,
                                                                           Routes routes) {
-  std::unique_ptr<HttpServer> http{new HttpServer};
-  httplib::Server& server = *http->server_;
-  // This runs before a request's body is read, so no body ever is.
-  server.set_pre_routing_handler([address, routes = std::move(routes)](
-                                     const httplib::Request& request, httplib::Response& response) {
-    send(page_for(request, address, routes), request, response);
-    return httplib::Server::HandlerResponse::Handled;
-  });
-  errno = EADDRNOTAVAIL;  // An unknown host name sets none.
-  if (!server.bind_to_port(address.host, address.port)) {
-    return system_failure("cannot serve {} (see --http-address)", url_of(address));
+  auto socket = bind_to(address);
+  if (socket && listen(socket->get(), SOMAXCONN) != 0) {
+    socket = system_failure("cannot serve {}", url_of(address));
   }
-  http->thread_ = std::thread{[&server] { server.listen_after_bind(); }};
-  // Until then, the library ignores a request to stop.
-  while (!server.is_running()) std::this_thread::yield();
-  return http;
-}
-
-std::string url_of(const HostPort& address) {
-  const auto host = address.host.contains(':') ? "[" + address.host + "]" : address.host;
-  return fmt::format("http://{}:{}", host, address.port);
+  if (!socket) return std::unexpected(socket.error() + " (see --http-address)");
+  const int on = 1;
+  setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return std::make_unique<Listening>(std::move(*socket), address, std::move(routes));
 }
 
 }  // namespace qrmd

@@ -5,13 +5,8 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <thread>
 
-#include "host/config/config.h"
-
-namespace httplib {
-class Server;
-}
+#include "host/http/address.h"
 
 namespace qrmd {
 
@@ -24,21 +19,18 @@ struct Page {
 // By path. Each is called on one of a few threads.
 using Routes = std::map<std::string, std::function<Page()>>;
 
-// Answers GET and HEAD, and nothing else.
+// Answers one GET or HEAD on each connection, and nothing else.
 class HttpServer {
  public:
+  // Any more are closed at once.
+  static constexpr std::size_t most_connections = 64;
+
   static std::expected<std::unique_ptr<HttpServer>, std::string> start(const HostPort& address,
                                                                        Routes routes);
-  ~HttpServer();
+  virtual ~HttpServer() = default;
 
- private:
-  HttpServer();
-
-  std::unique_ptr<httplib::Server> server_;
-  std::thread thread_;
+  // With the port that was chosen, where it was given 0.
+  virtual HostPort address() const = 0;
 };
-
-// Such as "http://[::1]:9464".
-std::string url_of(const HostPort& address);
 
 }  // namespace qrmd

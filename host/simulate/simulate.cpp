@@ -1,9 +1,9 @@
-#include "host/simulate/simulate.h"
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "host/commands.h"
+#include "host/config/config.h"
 #include "host/output.h"
 #include "host/policies.h"
 #include "host/simulate/plan.h"

@@ -1,5 +1,3 @@
-#include "host/status/commands.h"
-
 #include <sys/ioctl.h>
 
 #include <CLI/App.hpp>
@@ -8,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "host/commands.h"
+#include "host/config/config.h"
 #include "host/output.h"
 #include "host/status/control.h"
 #include "host/status/drawing.h"
@@ -16,6 +16,7 @@
 namespace qrmd {
 namespace {
 
+namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using status::Style;
 
@@ -34,9 +35,9 @@ struct Inquiry {
   std::string (*draw)(const Json&, const Style&);
 };
 
-std::expected<std::string, std::string> report(const Arguments& arguments, const Config& config,
-                                               const Inquiry& inquiry) {
-  const auto answer = status::ask_daemon(config.state_dir, inquiry.question);
+std::expected<std::string, std::string> report(const Arguments& arguments,
+                                               const fs::path& state_dir, const Inquiry& inquiry) {
+  const auto answer = status::ask_daemon(state_dir, inquiry.question);
   if (!answer) return answer;
   const Json json = Json::parse(*answer, nullptr, false);
   if (!json.is_object()) return std::unexpected("the daemon's answer was cut short; see its log");
@@ -60,10 +61,10 @@ std::string as_frame(std::string_view text, std::size_t height) {
 }
 
 // Outlasts a restart of the daemon. A pipe gets a report only when it differs from the last.
-int watch(const Arguments& arguments, const Config& config, const Inquiry& inquiry) {
+int watch(const Arguments& arguments, const fs::path& state_dir, const Inquiry& inquiry) {
   exit_on_stop_signal();
   for (std::expected<std::string, std::string> last;;) {
-    const auto now = report(arguments, config, inquiry);
+    const auto now = report(arguments, state_dir, inquiry);
     winsize size{};
     const bool on_screen = arguments.output != "json" &&
                            ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0;
@@ -81,12 +82,17 @@ int watch(const Arguments& arguments, const Config& config, const Inquiry& inqui
   }
 }
 
+// A daemon outlives a bad file, and is then most likely to be asked.
 int inquire(const Arguments& arguments, const Inquiry& inquiry) {
   const auto config = load_config(arguments.config);
-  if (!config) return print_error(config.error(), 2);
-  const auto text = report(arguments, *config, inquiry);
-  if (!text) return print_error(text.error());
-  return arguments.watch ? watch(arguments, *config, inquiry) : print_result(*text);
+  const fs::path state_dir = config ? config->state_dir : state_dir_in(arguments.config);
+  if (!config) {
+    print_error(fmt::format("{}; asking the daemon in {} all the same", config.error(),
+                            quote(state_dir.native())));
+  }
+  const auto text = report(arguments, state_dir, inquiry);
+  if (!text) return print_error(text.error(), config ? 1 : 2);
+  return arguments.watch ? watch(arguments, state_dir, inquiry) : print_result(*text);
 }
 
 CLI::App& add_command(CLI::App& program, const char* name, const char* help, Arguments& arguments) {

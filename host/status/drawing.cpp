@@ -37,7 +37,8 @@ class Marks {
     CpuSet lent;
     for (const Json& pool : node.at("pools")) {
       const std::string& name = text(pool, "name");
-      CpuSet& kind = name.starts_with(default_pool) ? in_default_pool : in_other_pools;
+      const bool is_default = name.substr(0, name.find("-NUMA")) == default_pool;
+      CpuSet& kind = is_default ? in_default_pool : in_other_pools;
       (name == reclaim_pool ? lent : kind) |= cpus_in(pool);
     }
     CpuSet all;

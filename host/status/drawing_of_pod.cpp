@@ -23,7 +23,9 @@ std::string listed(const Json& rules) {
 std::string verdict(const Json& pod, const Style& style) {
   const std::string state = plain(pod.at("state"));
   const Tone tone = state == "placed" ? Tone::green : state == "removed" ? Tone::faint : Tone::red;
-  std::string lines = wrap("Pod:    ", plain(pod.at("namespace")) + "/" + plain(pod.at("name")));
+  const std::string name_space = plain(pod.at("namespace"));
+  std::string lines =
+      wrap("Pod:    ", (name_space.empty() ? "" : name_space + "/") + plain(pod.at("name")));
   lines += wrap("UID:    ", plain(pod.at("uid")));
   lines += "State:  " + style(tone, state);
   lines += pod.contains("admitted") ? ", since " + plain(pod["admitted"]) + "\n" : "\n";

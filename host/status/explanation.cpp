@@ -44,6 +44,7 @@ std::string not_found(const std::vector<Candidate>& known, std::string_view want
   const std::string_view name = wanted.substr(wanted.find('/') + 1);
   const auto near = std::ranges::find_if(known, [&](const Candidate& pod) {
     constexpr std::size_t longest_compared = 64;
+    if (pod.name.empty()) return false;
     return pod.name.starts_with(name) ||
            (std::max(name.size(), pod.name.size()) <= longest_compared &&
             edits_between(pod.name, name) <= 2);
@@ -69,7 +70,7 @@ std::expected<std::vector<Candidate>, std::string> find(const std::vector<Candid
 }
 
 std::string why_dedicated(const Topology& topology, const Rules& rules, const CpuGrant& grant) {
-  if (!rules.cpus.empty()) return "The scheduler chose exactly these CPUs.";
+  if (rules.cpus == grant.cpus) return "The scheduler chose exactly these CPUs.";
   if (rules.binding == Binding::exclusive) {
     return fmt::format("The pod is exclusive, so it has all of NUMA node {}.", grant.nodes);
   }
@@ -78,12 +79,12 @@ std::string why_dedicated(const Topology& topology, const Rules& rules, const Cp
   }
   std::set<std::size_t> caches;
   for (const CpuId cpu : grant.cpus) caches.insert(topology.cache_index(cpu));
+  // The ledger does not say who picked them: they may have been taken over or adopted.
   return fmt::format(
-      "{} owns {} CPUs for a request of {}, picked as \"{}\": they lie in {} L3 of NUMA node {}, "
-      "and {} of them make up whole cores.",
+      "{} owns {} CPUs for a request of {}. They lie in {} L3 of NUMA node {}, and {} of them make "
+      "up whole cores.",
       grant.owner.empty() ? "The pod" : "The container", grant.cpus.size(), grant.request,
-      rules.core_use, caches.size(), topology.nodes_of(grant.cpus),
-      topology.whole_cores(grant.cpus).size());
+      caches.size(), topology.nodes_of(grant.cpus), topology.whole_cores(grant.cpus).size());
 }
 
 std::string why_these_cpus(const Snapshot& snapshot, const Pod& pod, const Container& container) {

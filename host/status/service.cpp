@@ -7,7 +7,6 @@
 #include "host/status/control.h"
 #include "host/status/explanation.h"
 #include "host/supervisor/observers.h"
-
 #include "state/wall_clock.h"
 
 namespace qrmd::status {

@@ -140,9 +140,6 @@ class BadClients : public DaemonTest {
     std::array<char, 256> ignored{};
     return recv(peer.get(), ignored.data(), ignored.size(), 0) == 0;
   }
-  bool serves_a_new_kubelet() const {
-    return eventually([&] { return Kubelet{daemon.plugin_dir()}.register_plugins().has_value(); });
-  }
 };
 
 TEST_F(BadClients, ThatHangHoldNobodyUpAndPastTheLimitAreTurnedAway) {

@@ -13,13 +13,17 @@ using testing::StartsWith;
 
 class Http : public DaemonTest {
  protected:
-  // All that the daemon says to these bytes before it hangs up.
-  std::string answer_to(const std::string& request) const {
-    const Descriptor link{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  Descriptor send_bytes(const std::string& bytes) const {
+    Descriptor link{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     if (!link) throw std::runtime_error("cannot make a socket");
     const sockaddr_in address{AF_INET, htons(daemon.address().port), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(connect(link.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    send(link.get(), request.data(), request.size(), MSG_NOSIGNAL);
+    send(link.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    return link;
+  }
+  // The start of what the daemon says before it hangs up.
+  std::string answer_to(const std::string& request) const {
+    const Descriptor link = send_bytes(request);
     std::string answer(4096, '\0');
     answer.resize(std::max(0L, recv(link.get(), answer.data(), answer.size(), MSG_WAITALL)));
     return answer;
@@ -63,6 +67,29 @@ TEST_F(Http, DropsARequestThatIsTooLargeOrNeverComes) {
   EXPECT_THAT(with_headers(17), Not(StartsWith("HTTP/1.1 200")));
   EXPECT_EQ(answer_to(""), "");
   EXPECT_EQ(get("/healthz").status, 200);
+}
+
+TEST_F(Http, DropsARequestThatTricklesIn) {
+  const Descriptor link = send_bytes("GET /healthz HTTP/1.1\r\nNote: ");
+  EXPECT_TRUE(eventually([&] { return send(link.get(), "x", 1, MSG_NOSIGNAL) < 0; }));
+}
+
+// Given their time one after another, so many would hold the workers for two minutes.
+TEST_F(Http, SilentClientsAreLimitedAndTimeOutTogether) {
+  const auto descriptors = [&] {
+    const std::filesystem::directory_iterator all{
+        fmt::format("/proc/{}/fd", daemon.process().id())};
+    return static_cast<std::size_t>(std::distance(all, {}));
+  };
+  const std::size_t before = descriptors();
+  std::vector<Descriptor> silent;
+  while (silent.size() < 4 * HttpServer::most_connections) silent.push_back(send_bytes(""));
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_LT(descriptors(), before + 2 * HttpServer::most_connections);
+    char byte = 0;
+    return HasFailure() || recv(silent.back().get(), &byte, 1, MSG_DONTWAIT) == 0;
+  }));
+  EXPECT_TRUE(eventually([&] { return fetch(daemon.address(), "/healthz").has_value(); }));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "state/descriptor.h"
+#include "tests/support/commands.h"
 #include "tests/support/daemon.h"
 
 namespace qrmd {
@@ -10,17 +11,6 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-struct Ending {
-  int status = 0;
-  std::string output;
-};
-
-Ending run_to_end(const std::vector<std::string>& command) {
-  const ScratchFolder folder;
-  ChildProcess process{command, folder.path() / "log"};
-  return {process.wait(), process.output()};
-}
 
 using Lifecycle = DaemonTest;
 
@@ -36,14 +26,14 @@ TEST_F(Lifecycle, AStopSignalRemovesTheSocketsAndKeepsThePods) {
 
 TEST_F(Lifecycle, ASecondDaemonIsRefusedWhateverItSharesAndTheFirstGoesOn) {
   const LocalDaemon other{"./qrmd"};
-  const auto port = std::to_string(daemon.address().port);
+  const std::string address = to_string(daemon.address());
   for (const auto& [flag, shared, cause] :
        std::vector<std::array<std::string, 3>>{{"--state-dir", daemon.state_dir(), "another"},
                                                {"--plugin-dir", daemon.plugin_dir(), "another"},
-                                               {"--http-address", "127.0.0.1:" + port, "in use"}}) {
+                                               {"--http-address", address, "in use"}}) {
     auto command = other.command(flag_words());
     *std::next(std::ranges::find(command, flag)) = shared;
-    const auto [status, output] = run_to_end(command);
+    const auto [status, output] = run_program(command);
     EXPECT_EQ(status, 1);
     EXPECT_THAT(output, HasSubstr(cause));
     EXPECT_TRUE(qrm::Kubelet{daemon.plugin_dir()}.register_plugins());
@@ -64,38 +54,58 @@ TEST(Start, ASignalEndsItCleanlyWhileItWaitsForItsConfiguration) {
   EXPECT_EQ(process.stop(SIGTERM), 0);
 }
 
+TEST(Start, TheLogNamesThePortThatWasChosen) {
+  const LocalDaemon daemon{"./qrmd"};
+  auto command = daemon.command({"--topology", sixteen_cpus});
+  *std::next(std::ranges::find(command, "--http-address")) = "127.0.0.1:0";
+  const ChildProcess process{command, daemon.folder() / "log"};
+  ASSERT_TRUE(eventually([&] { return process.output().contains("/metrics"); }));
+  const std::string log = process.output();
+  const auto from = log.find("127.0.0.1:");
+  const HostPort address = must(parse_host_port(log.substr(from, log.find('/', from) - from)));
+  ASSERT_NE(address.port, 0);
+  EXPECT_EQ(fetch(address, "/healthz").value().body, "ok\n");
+}
+
 TEST(Start, AnotherMachinesTopologyNeedsFoldersOfItsOwn) {
   const ScratchFolder folder;
   for (const auto& [given, missing] :
        {std::pair{"--state-dir", "--plugin-dir"}, std::pair{"--plugin-dir", "--state-dir"}}) {
     // With no such topology, a daemon that missed the check would still not touch this machine.
     const auto [status, output] =
-        run_to_end({"./qrmd", "run", "--topology", "absent.xml", given, folder.path()});
+        run_program({"./qrmd", "run", "--topology", "absent.xml", given, folder.path()});
     EXPECT_EQ(status, 2);
     EXPECT_THAT(output, HasSubstr(fmt::format("{} must be given", missing)));
   }
 }
 
 TEST(CommandLine, TellsItsVersionAndCommands) {
-  EXPECT_THAT(run_to_end({"./qrmd", "--version"}).output, ContainsRegex("^qrmd [0-9]+\\.[0-9]+"));
-  EXPECT_THAT(run_to_end({"./qrmd", "run", "--help"}).output, HasSubstr("--reserved-cpus"));
-  EXPECT_THAT(run_to_end({"./qrmd"}).output, HasSubstr("demo"));
-  EXPECT_EQ(run_to_end({"./qrmd", "--unknown"}).status, 2);
+  EXPECT_THAT(run_program({"./qrmd", "--version"}).output, ContainsRegex("^qrmd [0-9]+\\.[0-9]+"));
+  EXPECT_THAT(run_program({"./qrmd", "run", "--help"}).output, HasSubstr("--reserved-cpus"));
+  EXPECT_THAT(run_program({"./qrmd"}).output, HasSubstr("demo"));
+  EXPECT_EQ(run_program({"./qrmd", "--unknown"}).status, 2);
+}
+
+TEST(CommandLine, AnUnknownCommandIsAnsweredWithTheRealOnes) {
+  const auto [status, output] = run_program({"./qrmd", "stauts", "--watch"});
+  EXPECT_EQ(status, 2);
+  EXPECT_THAT(output, HasSubstr(R"(unknown command "stauts"; the nearest is status)"));
+  EXPECT_THAT(output, HasSubstr("run, status, explain, doctor, demo, simulate"));
 }
 
 TEST(Demo, RunsAnywhereShowsEachPodAndLeavesNothingBehind) {
   const ScratchFolder folder;
   const auto [status, output] =
-      run_to_end({"env", "-C", folder.path(), "TMPDIR=" + folder.path().string(),
-                  std::filesystem::absolute("qrmd"), "demo"});
+      run_program({"env", "-C", folder.path(), "TMPDIR=" + folder.path().string(),
+                   std::filesystem::absolute("qrmd"), "demo"});
   EXPECT_EQ(status, 0) << output;
-  for (const auto* row : {"web/proxy", "database/main", "router/main", "cache/main", "encoder/main",
-                          "trading/main", "batch/main", "/metrics"}) {
-    EXPECT_THAT(output, HasSubstr(row));
+  for (const auto* row : {"L3 0 +## aa aa aa ", "a +database +main +dedicated +0 +1-3,33-35\n",
+                          "web +server +shared", "batch +main +reclaimed", "/metrics"}) {
+    EXPECT_THAT(output, ContainsRegex(row));
   }
   EXPECT_THAT(output, ContainsRegex("refused +giant"));
   EXPECT_THAT(output, ContainsRegex("render/main +[-,0-9]+ +-> +[0-9]+,[0-9]+\n"));
-  EXPECT_THAT(output, Not(HasSubstr("giant/main")));
+  EXPECT_THAT(output, Not(ContainsRegex("giant +main")));
   EXPECT_TRUE(is_empty(folder.path()));
 }
 

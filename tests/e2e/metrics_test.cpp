@@ -3,6 +3,7 @@
 #include <regex>
 #include <set>
 
+#include "metrics/kernel_file.h"
 #include "reactors/kubernetes/client.h"
 #include "tests/support/daemon.h"
 
@@ -14,9 +15,7 @@ using testing::Not;
 
 constexpr int not_installed = 127;
 
-std::string text_of(const std::filesystem::path& file) {
-  return (std::ostringstream{} << std::ifstream{file}.rdbuf()).str();
-}
+std::string text_of(const std::filesystem::path& file) { return read_kernel_file(file).value(); }
 
 // The first group of each match.
 std::set<std::string> find_all(const std::string& text, const std::string& pattern) {
@@ -126,10 +125,9 @@ TEST_F(Metrics, AreScrapedByPrometheusAndFillTheDashboard) {
                         << "static_configs: [{targets: ['127.0.0.1:" << daemon.address().port
                         << "']}]}]\n";
   const HostPort address = free_address();
-  ChildProcess prometheus{
-      {"prometheus", "--config.file", config, "--storage.tsdb.path", daemon.folder() / "tsdb",
-       "--web.listen-address", fmt::format("{}:{}", address.host, address.port)},
-      daemon.folder() / "prometheus.log"};
+  ChildProcess prometheus{{"prometheus", "--config.file", config, "--storage.tsdb.path",
+                           daemon.folder() / "tsdb", "--web.listen-address", to_string(address)},
+                          daemon.folder() / "prometheus.log"};
   // A rate needs two scrapes.
   ASSERT_TRUE(eventually([&] {
     return !query(address, "rate(qrmd_refusals_total[1m])")["data"]["result"].empty() ||

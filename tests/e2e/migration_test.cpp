@@ -153,6 +153,8 @@ TEST_F(Migration, IsNotSpentWhileTheKubeletIsStillStaticAndDoctorRehearsesIt) {
   EXPECT_EQ(now("uid-1").cpus, cpu_list("4"));
   EXPECT_THAT(run_program({"./qrmd", "status", "--state-dir", daemon.state_dir()}).output,
               HasSubstr("a  uid-1"));
+  EXPECT_THAT(run_program({"./qrmd", "explain", "uid-1", "--state-dir", daemon.state_dir()}).output,
+              testing::AllOf(HasSubstr("Pod:    uid-1\n"), testing::Not(HasSubstr("picked"))));
 }
 
 TEST_F(Migration, StopsAtBadOrAmbiguousFiles) {

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "host/dra/plugin.pb.h"
+#include "host/nri/roster.h"
 #include "host/policies.h"
 #include "host/supervisor/supervisor.h"
 #include "tests/support/claims.h"
@@ -75,6 +77,15 @@ TEST(NriFrames, AreReadHoweverTheyAreCutAndGarbageIsSurvived) {
     }
     ASSERT_TRUE(garbled || got == sent) << "round " << round;
   }
+}
+
+TEST(NriCensus, IsLimitedInPodsAndContainersTogether) {
+  nri::Census census;
+  ASSERT_TRUE(census.add(nri::Sandbox{}));
+  for (std::size_t count = 1; count < nri::Census::most_entries; ++count) {
+    ASSERT_TRUE(census.add("", {}, true));
+  }
+  EXPECT_FALSE(census.add("", {}, true));
 }
 
 // The daemon as the plugin of a runtime. A test starts it when its story has it installed.
@@ -415,6 +426,26 @@ TEST_F(Nri, BadCallsGetErrorsAndABadFrameANewConnection) {
   EXPECT_BECOMES(metric("qrmd_nri_connections_total").value(), 2);
   EXPECT_BECOMES(get("/readyz").status, 200);
   EXPECT_EQ(runtime.cpus(run(db, 2)), "1,9");
+}
+
+TEST_F(Nri, AContainerWithTooLongANameIsLeftAlone) {
+  start();
+  EXPECT_EQ(runtime.cpus(run(web, 1, std::string(256, 'n'))), all_shared);
+  EXPECT_EQ(runtime.cpus(run(web, 1, std::string(257, 'n'))), "");
+}
+
+TEST_F(Nri, ADraCallIsLimitedInItsClaims) {
+  flags["--kubelet-dir"] = daemon.folder();
+  flags["--node-name"] = "node";
+  put_file(flags["--kubeconfig"] = daemon.folder() / "kubeconfig", kubeconfig_of_no_server());
+  configure("dra: {domains: 2, cdiDir: " + (daemon.folder() / "cdi").native() + "}");
+  start();
+  rpc::Client driver{daemon.folder() / "plugins/cpu.qrmd.io/dra.sock"};
+  dra::wire::Claims claims;
+  for (int count = 0; count < 1025; ++count) claims.add_claims();
+  const auto reply = driver.call<dra::wire::PrepareReply>(
+      "/k8s.io.kubelet.pkg.apis.dra.v1.DRAPlugin/NodePrepareResources", claims);
+  EXPECT_THAT(reply.error().message, HasSubstr("1024 claims at most"));
 }
 
 TEST_F(Nri, AContainerRunsOnAllItsPreparedClaimsAndIsToldSo) {

@@ -15,9 +15,6 @@ class QrmSocket : public DaemonTest {
   std::filesystem::path socket(Resource resource = Resource::cpu) const {
     return socket_path(daemon.plugin_dir(), resource);
   }
-  bool a_new_kubelet_registers() const {
-    return eventually([&] { return Kubelet{daemon.plugin_dir()}.register_plugins().has_value(); });
-  }
   void notify_failure() {
     wire::RegistrationStatus status;
     status.set_error("no such resource");
@@ -48,19 +45,21 @@ TEST_F(QrmSocket, EachIntroducesItsResourceToAClientWhoseAuthorityIsAPath) {
 TEST_F(QrmSocket, ComesBackEachTimeItIsDeleted) {
   for (const Resource resource : {Resource::cpu, Resource::memory, Resource::cpu}) {
     ASSERT_TRUE(remove(socket(resource)));
-    ASSERT_TRUE(a_new_kubelet_registers());
+    ASSERT_TRUE(serves_a_new_kubelet());
     EXPECT_EQ(status(socket(resource)).permissions(), perms::owner_read | perms::owner_write);
   }
   EXPECT_TRUE(kubelet->reconcile()) << "the old connections stay";
 }
 
 TEST_F(QrmSocket, ComesBackWhenItsFolderIsDeletedOrMoved) {
-  remove_all(daemon.plugin_dir());
-  ASSERT_TRUE(a_new_kubelet_registers());
+  // The daemon may make a socket again before the folder has gone.
+  std::error_code not_empty;
+  ASSERT_TRUE(eventually([&] { return remove_all(daemon.plugin_dir(), not_empty), !not_empty; }));
+  ASSERT_TRUE(serves_a_new_kubelet());
   rename(daemon.plugin_dir(), daemon.folder() / "elsewhere");
-  ASSERT_TRUE(a_new_kubelet_registers());
+  ASSERT_TRUE(serves_a_new_kubelet());
   remove(socket());
-  EXPECT_TRUE(a_new_kubelet_registers()) << "the new folder is watched too";
+  EXPECT_TRUE(serves_a_new_kubelet()) << "the new folder is watched too";
 }
 
 TEST_F(QrmSocket, IsMadeAgainAfterAFailureNoticeAndLaterEachTime) {
@@ -74,7 +73,7 @@ TEST_F(QrmSocket, IsMadeAgainAfterAFailureNoticeAndLaterEachTime) {
   notify_failure();
   EXPECT_THAT(daemon.process().output(), HasSubstr("again in 500 ms"));
   EXPECT_THAT(daemon.process().output(), HasSubstr("again in 1000 ms"));
-  EXPECT_TRUE(a_new_kubelet_registers());
+  EXPECT_TRUE(serves_a_new_kubelet());
   EXPECT_EQ(metric(R"(qrmd_degraded{component="qrm-cpu"})"), std::nullopt);
 }
 
@@ -93,7 +92,7 @@ TEST_F(QrmSocket, OutlivesAClientThatSpeaksNoGrpc) {
   const Descriptor stranger = must(rpc::connect_to(socket()));
   const std::string_view request = "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n";
   ASSERT_EQ(write(stranger.get(), request.data(), request.size()), std::ssize(request));
-  EXPECT_TRUE(a_new_kubelet_registers());
+  EXPECT_TRUE(serves_a_new_kubelet());
 }
 
 }  // namespace

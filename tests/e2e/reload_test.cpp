@@ -144,6 +144,11 @@ TEST_F(Reload, NamesThePodThatWouldLoseItsGrantAndGoesThroughOnceItHasLeft) {
   EXPECT_EQ(now("web").cpus, given.cpus);
 }
 
+TEST_F(Reload, SeesAChangeOfOneByte) {
+  ASSERT_TRUE(saving("memory.reserved: 1500000000", "applied"));
+  EXPECT_TRUE(saving("memory.reserved: 1500000001", "applied"));
+}
+
 TEST_F(Reload, SeesOptionsThatOnlyNewPodsFeel) {
   ASSERT_TRUE(saving("cpu: {reserved: '0,8', policyOptions: full-pcpus-only}", "applied"));
   TestPod odd{"odd", "dedicated", 3};

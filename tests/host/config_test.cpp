@@ -73,14 +73,16 @@ TEST(Config, NamesTheLineAndTheFault) {
            {"cpu: 4", ":1: expected keys with values, but found \"4\""},
            {"memory.reserved: 4GB", "is not a quantity"},
            {"numa.topologyPolicy: strict", "is not one of none, best-effort"},
+           {"qrm.pluginDir: ''", "qrm.pluginDir: the path is empty"},
            {"reclaimed.cgroup: /a/../b", "is not a cgroup path"},
            {"cpu.policyOptions: align-by-socket\nnuma.topologyPolicy: single-numa-node",
             "cannot go with"},
            {"cpu:\n  reserved: [0\n", "this is not valid YAML"},
+           {std::string((16 << 20) + 1, ' '), "16 MiB"},
            {",", ":1: this is not valid YAML"},
        }) {
     const auto config = load(yaml);
-    ASSERT_FALSE(config) << yaml;
+    ASSERT_FALSE(config) << fault;
     EXPECT_THAT(config.error(), HasSubstr(fault));
   }
   EXPECT_THAT(load("", {{"--http-address", "9464"}}).error(),

@@ -13,6 +13,7 @@ using Json = nlohmann::json;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
+using testing::StartsWith;
 
 class Operator : public DaemonTest {
  protected:
@@ -65,10 +66,22 @@ TEST_F(Operator, StatusShowsWhatTheKubeletWasTold) {
   EXPECT_THAT(status.output,
               AllOf(HasSubstr("16 CPUs, 4 NUMA nodes, 2 pods: 1 dedicated, 1 shared\n"),
                     HasSubstr("## "), HasSubstr(" aa "), HasSubstr("pool share")));
+}
 
-  std::ofstream{daemon.folder() / "config"} << "stateDir: " << daemon.state_dir();
-  EXPECT_THAT(run_program({"./qrmd", "status", "--config", daemon.folder() / "config"}).output,
-              HasSubstr("2 pods"));
+TEST_F(Operator, TheDaemonIsFoundByItsFileThoughThatHasGoneBad) {
+  admit(TestPod{"web", "shared", 1});
+  const auto file = daemon.folder() / "config";
+  std::ofstream{file} << "stateDir: " << daemon.state_dir();
+  EXPECT_THAT(run_program({"./qrmd", "status", "--config", file}).output, StartsWith("16 CPUs"));
+
+  std::ofstream{file} << "cpu.reserve: 1\nstate_dir: " << daemon.state_dir();
+  const Ran status = run_program({"./qrmd", "status", "--config", file});
+  EXPECT_EQ(status.status, 0);
+  EXPECT_THAT(status.output, AllOf(HasSubstr("config:1: unknown key"), HasSubstr("1 pod")));
+
+  std::ofstream{file} << "cpu: [";
+  EXPECT_THAT(qrmd({"explain", "web", "--config", file}).output,
+              AllOf(HasSubstr("not valid YAML"), HasSubstr("State:  placed")));
 }
 
 TEST_F(Operator, OnlyATerminalGetsColourAndNotUnderNoColor) {

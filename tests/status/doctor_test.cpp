@@ -111,12 +111,7 @@ TEST_F(Doctor, ACgroupRootNeedsItsControllers) {
 
 TEST_F(Doctor, AnApiServerThatDoesNotAnswerFails) {
   flags["--node-name"] = "node";
-  flags["--kubeconfig"] = put("kubeconfig", fmt::format(R"(
-current-context: c
-contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
-users: [{{name: u, user: {{token: t}}}}]
-clusters: [{{name: c, cluster: {{server: "{}"}}}}])",
-                                                        url_of(daemon.address())));
+  flags["--kubeconfig"] = put("kubeconfig", kubeconfig_of_no_server());
   EXPECT_THAT(finding("api-server"), StartsWith("failed: http://127.0.0.1"));
 }
 

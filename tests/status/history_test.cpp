@@ -131,6 +131,12 @@ TEST_F(Chronicle, ClaimsAndWaitingContainersAreShown) {
   EXPECT_THAT(why("predating"), HasSubstr("until it restarts"));
 }
 
+TEST_F(Chronicle, APoolIsNotTheDefaultOneForItsNamesStart) {
+  apply(pod("web", shared(), 1));
+  apply(pod("db", with(shared(), &Rules::pool, "shared-db"), 1));
+  EXPECT_THAT(draw_allocation(describe_node(*node.snapshot())), HasSubstr(": named pool"));
+}
+
 TEST_F(Chronicle, AFullNodeFitsEightyColumnsAndATerminalIsSparedThePooledPods) {
   for (int count = 0; count < 250; ++count) {
     const auto name = fmt::format("pod-{}-{}", count, std::string(count % 100, 'x'));

@@ -52,6 +52,16 @@ T must(rpc::Outcome<T> outcome) {
   if constexpr (!std::is_void_v<T>) return std::move(*outcome);
 }
 
+// It names a port of this process, on which nothing listens.
+inline std::string kubeconfig_of_no_server() {
+  return fmt::format(R"(
+current-context: c
+contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
+users: [{{name: u, user: {{token: t}}}}]
+clusters: [{{name: c, cluster: {{server: "{}"}}}}])",
+                     url_of(free_address()));
+}
+
 // Starts on `sixteen_cpus` with CPUs 0 and 8 reserved. A fixture's constructor may change `flags`.
 class DaemonTest : public testing::Test {
  protected:
@@ -82,7 +92,8 @@ class DaemonTest : public testing::Test {
     words.insert(words.begin(), {"./qrmd", "uninstall", "--state-dir", daemon.state_dir(),
                                  "--plugin-dir", daemon.plugin_dir()});
     words.insert(words.end(), more.begin(), more.end());
-    ChildProcess command{words, daemon.folder() / "uninstall.log"};
+    const ScratchFolder folder;
+    ChildProcess command{words, folder.path() / "log"};
     command.wait();
     return command.output();
   }
@@ -91,6 +102,11 @@ class DaemonTest : public testing::Test {
   qrm::Assignment admit(const ManifestPod& pod) { return must(kubelet->admit(pod)).at("main"); }
   qrm::Assignment now(const std::string& pod) { return node().at({pod}).at("main"); }
   std::map<PodUid, qrm::Assignments> node() { return must(kubelet->reconcile()); }
+
+  bool serves_a_new_kubelet() const {
+    return eventually(
+        [&] { return qrm::Kubelet{daemon.plugin_dir()}.register_plugins().has_value(); });
+  }
 
   Page get(const std::string& path) const { return fetch(daemon.address(), path).value(); }
   // The value of a series, written as on the page: qrmd_pods{qos="shared"}

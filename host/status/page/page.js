@@ -66,7 +66,7 @@ function findUses(owners) {
     note(lent, {kind: "lent", title: "pool reclaim"});
   }
   for (const {name, cpus} of pools) {
-    note(ids(cpus), {kind: name.startsWith("share") ? "shared" : "named", title: `pool ${name}`});
+    note(ids(cpus), {kind: name.split("-NUMA")[0] === "share" ? "shared" : "named", title: `pool ${name}`});
   }
   note(ids(node.systemCpus), {kind: "reserved", title: "for system pods"});
   note(ids(node.reservedCpus), {kind: "reserved", title: "reserved"});
