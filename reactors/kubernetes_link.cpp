@@ -5,12 +5,12 @@
 #include <mutex>
 #include <set>
 
-#include "reactors/annotator.h"
-#include "reactors/collector.h"
 #include "reactors/dra/claim_keeper.h"
 #include "reactors/dra/slice_publisher.h"
-#include "reactors/node_reporter.h"
-#include "reactors/topology_reporter.h"
+#include "reactors/pods/annotator.h"
+#include "reactors/pods/collector.h"
+#include "reactors/reports/node_reporter.h"
+#include "reactors/reports/topology_reporter.h"
 
 namespace qrmd {
 namespace {

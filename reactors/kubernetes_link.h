@@ -7,9 +7,9 @@
 #include <string>
 
 #include "metrics/readiness.h"
+#include "reactors/events/notices.h"
 #include "reactors/kubernetes/cluster.h"
 #include "reactors/kubernetes_settings.h"
-#include "reactors/notices.h"
 #include "state/dispatcher.h"
 
 namespace prometheus {

@@ -14,7 +14,7 @@
 #include "host/policies.h"
 #include "metrics/kernel_file.h"
 #include "reactors/cgroups/restoration.h"
-#include "reactors/withdrawal.h"
+#include "reactors/reports/withdrawal.h"
 
 namespace qrmd {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reactors/notices.h"
+#include "reactors/events/notices.h"
 #include "state/placement.h"
 #include "state/wall_clock.h"
 

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "metrics/readiness.h"
+#include "reactors/events/notices.h"
 #include "reactors/eviction/judge.h"
 #include "reactors/eviction/survey.h"
-#include "reactors/notices.h"
 #include "state/dispatcher.h"
 
 namespace qrmd::eviction {

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "reactors/annotator.h"
-#include "reactors/fate.h"
-#include "reactors/notices.h"
-#include "reactors/offers.h"
+#include "reactors/events/notices.h"
+#include "reactors/pods/annotator.h"
+#include "reactors/pods/fate.h"
+#include "reactors/reports/offers.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "reactors/event_queue.h"
+#include "reactors/events/event_queue.h"
 
 namespace qrmd {
 namespace {

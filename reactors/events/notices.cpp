@@ -1,4 +1,4 @@
-#include "reactors/notices.h"
+#include "reactors/events/notices.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "reactors/event_queue.h"
+#include "reactors/events/event_queue.h"
 
 #include <algorithm>
 

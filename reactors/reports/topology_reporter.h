@@ -4,7 +4,7 @@
 
 #include "reactors/kubernetes/node_watch.h"
 #include "reactors/kubernetes_settings.h"
-#include "reactors/report_pace.h"
+#include "reactors/reports/report_pace.h"
 #include "state/dispatcher.h"
 
 namespace qrmd {

@@ -1,4 +1,4 @@
-#include "reactors/topology_reporter.h"
+#include "reactors/reports/topology_reporter.h"
 
 #include <nlohmann/json.hpp>
 

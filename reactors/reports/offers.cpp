@@ -1,4 +1,4 @@
-#include "reactors/offers.h"
+#include "reactors/reports/offers.h"
 
 #include <cstdlib>
 

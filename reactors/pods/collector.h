@@ -5,11 +5,11 @@
 #include <set>
 
 #include "metrics/pod_cgroups.h"
-#include "reactors/agenda.h"
-#include "reactors/event_writer.h"
-#include "reactors/fate.h"
+#include "reactors/events/event_writer.h"
+#include "reactors/kubernetes/agenda.h"
 #include "reactors/kubernetes/node_watch.h"
 #include "reactors/kubernetes/pod_watch.h"
+#include "reactors/pods/fate.h"
 #include "state/dispatcher.h"
 
 namespace qrmd {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "reactors/kubernetes/client.h"
-#include "reactors/offers.h"
+#include "reactors/reports/offers.h"
 
 namespace qrmd {
 

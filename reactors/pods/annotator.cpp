@@ -1,4 +1,4 @@
-#include "reactors/annotator.h"
+#include "reactors/pods/annotator.h"
 
 #include <fmt/ranges.h>
 

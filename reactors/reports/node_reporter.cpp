@@ -1,4 +1,4 @@
-#include "reactors/node_reporter.h"
+#include "reactors/reports/node_reporter.h"
 
 #include <nlohmann/json.hpp>
 

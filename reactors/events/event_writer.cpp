@@ -1,4 +1,4 @@
-#include "reactors/event_writer.h"
+#include "reactors/events/event_writer.h"
 
 #include <fmt/chrono.h>
 

@@ -1,4 +1,4 @@
-#include "reactors/collector.h"
+#include "reactors/pods/collector.h"
 
 #include <spdlog/spdlog.h>
 

@@ -1,4 +1,4 @@
-#include "reactors/agenda.h"
+#include "reactors/kubernetes/agenda.h"
 
 #include <algorithm>
 #include <utility>

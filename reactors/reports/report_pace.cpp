@@ -1,4 +1,4 @@
-#include "reactors/report_pace.h"
+#include "reactors/reports/report_pace.h"
 
 namespace qrmd {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reactors/event_queue.h"
+#include "reactors/events/event_queue.h"
 #include "reactors/kubernetes/client.h"
 
 namespace qrmd {

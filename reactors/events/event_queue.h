@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "reactors/notices.h"
+#include "reactors/events/notices.h"
 #include "reactors/pace.h"
 
 namespace qrmd {

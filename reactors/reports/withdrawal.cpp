@@ -1,4 +1,4 @@
-#include "reactors/withdrawal.h"
+#include "reactors/reports/withdrawal.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "reactors/agenda.h"
+#include "reactors/kubernetes/agenda.h"
 #include "reactors/kubernetes/pod_watch.h"
 #include "state/dispatcher.h"
 
