@@ -9,15 +9,8 @@
 namespace qrmd {
 namespace {
 
-using Families = std::vector<prometheus::MetricFamily>;
-using Label = prometheus::ClientMetric::Label;
-
 constexpr std::array classes{QosClass::dedicated, QosClass::shared, QosClass::reclaimed,
                              QosClass::system};
-
-Label node_label(std::optional<NumaId> node) {
-  return {"numa_node", node ? std::to_string(format_as(*node)) : "any"};
-}
 
 Label class_label(QosClass qos) { return {"qos", std::string{to_string(qos)}}; }
 
@@ -143,21 +136,18 @@ void add_containers(const Snapshot& snapshot, Families& families) {
   snapshot.pods().for_each([&](const Pod& pod) {
     for (const Container& container : pod.containers) {
       const auto labels = [&](QosClass qos, Label placement) {
-        return Labels{{"namespace", label_text(pod.intent.name_space)},
-                      {"pod", label_text(pod.intent.name)},
-                      {"uid", label_text(pod.intent.uid.text)},
-                      {"container", label_text(container.name)},
-                      class_label(qos),
-                      std::move(placement)};
+        return pod_labels(
+            pod.intent,
+            {{"container", label_text(container.name)}, class_label(qos), std::move(placement)});
       };
       if (const auto set = cpus_of(snapshot, pod, container.name)) {
         // A pool's list would start a new series for each of its pods whenever it changed.
         const CpuGrant& grant = *pod.cpu_grant(container.name);
         cpus.add(labels(grant.qos, {"cpus", grant.cpus.list()}), count(*set));
       }
-      if (pod.memory_grant(container.name) != nullptr && !container.requests.memory.empty()) {
-        const MemoryGrant& grant = *pod.memory_grant(container.name);
-        memory.add(labels(grant.qos, {"numa_nodes", grant.nodes.list()}),
+      const MemoryGrant* held = pod.memory_grant(container.name);
+      if (held != nullptr && !container.requests.memory.empty()) {
+        memory.add(labels(held->qos, {"numa_nodes", held->nodes.list()}),
                    ordinary(container.requests.memory));
       }
     }

@@ -1,9 +1,9 @@
 #include "metrics/exporter.h"
 
-#include <prometheus/gauge.h>
 #include <prometheus/text_serializer.h>
 
 #include "metrics/allocation_series.h"
+#include "metrics/families.h"
 #include "metrics/gauge_series.h"
 
 namespace qrmd {
@@ -13,21 +13,14 @@ Exporter::Exporter(Dispatcher& dispatcher, prometheus::Registry& registry,
     : dispatcher_(dispatcher),
       registry_(registry),
       readiness_(readiness),
-      refusals_(prometheus::BuildCounter()
-                    .Name("qrmd_refusals_total")
-                    .Help("Requests that were refused.")
-                    .Register(registry)),
-      restarts_(prometheus::BuildCounter()
-                    .Name("qrmd_actor_restarts_total")
-                    .Help("Times that an actor failed and was started again.")
-                    .Register(registry)) {
+      refusals_(counter_family(registry, "qrmd_refusals_total", "Requests that were refused.")),
+      restarts_(counter_family(registry, "qrmd_actor_restarts_total",
+                               "Times that an actor failed and was started again.")) {
   // A counter that starts at zero shows its first rise.
   for (const auto cause : names_of(Cause{})) refusals_.Add({{"reason", std::string{cause}}});
   for (const auto& actor : start.actors) restarts_.Add({{"actor", actor}});
-  prometheus::BuildGauge()
-      .Name("qrmd_grants_dropped_at_start")
-      .Help("Stored grants that the machine could no longer honour when qrmd started.")
-      .Register(registry)
+  gauge_family(registry, "qrmd_grants_dropped_at_start",
+               "Stored grants that the machine could no longer honour when qrmd started.")
       .Add({})
       .Set(static_cast<double>(start.dropped_grants));
   dispatcher_.observe(*this);

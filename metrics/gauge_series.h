@@ -2,21 +2,15 @@
 
 #include <prometheus/metric_family.h>
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "metrics/labels.h"
 #include "state/units.h"
 
 namespace qrmd {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
-
-// The format escapes quotes and line ends, but would pass a terminal's escapes through.
-inline std::string label_text(std::string_view name) {
-  const auto printable = [](char byte) { return byte >= ' ' && byte <= '~'; };
-  return std::ranges::all_of(name, printable) ? std::string{name} : quote(name);
-}
+using Families = std::vector<prometheus::MetricFamily>;
 
 // The series of one gauge, as they are at the moment of a scrape.
 class GaugeSeries {
@@ -34,9 +28,7 @@ class GaugeSeries {
   }
   void add(Labels labels, Bytes bytes) { add(std::move(labels), static_cast<double>(bytes.value)); }
 
-  void move_to(std::vector<prometheus::MetricFamily>& families) {
-    families.push_back(std::move(family_));
-  }
+  void move_to(Families& families) { families.push_back(std::move(family_)); }
 
  private:
   prometheus::MetricFamily family_;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "metrics/families.h"
 #include "reactors/dra/claim_keeper.h"
 #include "reactors/dra/slice_publisher.h"
 #include "reactors/pods/annotator.h"
@@ -23,10 +24,8 @@ class Link final : public KubernetesLink, private Observer {
         registry_(registry),
         readiness_(readiness),
         seen_(dispatcher.snapshot()),
-        up_(prometheus::BuildGauge()
-                .Name("qrmd_kubernetes_up")
-                .Help("Whether the watch on this node's pods is live.")
-                .Register(registry)
+        up_(gauge_family(registry, "qrmd_kubernetes_up",
+                         "Whether the watch on this node's pods is live.")
                 .Add({})),
         client_(loop_, options.cluster, registry),
         pods_(client_, options.node_name, dispatcher,

@@ -18,6 +18,13 @@ ByNode<Unit> spread(Unit amount, const ByNode<Unit>& weights) {
   return shares;
 }
 
+template <class Key, class Unit>
+Unit sum_of(const std::map<Key, Unit>& amounts) {
+  Unit sum;
+  for (const auto& [key, amount] : amounts) sum += amount;
+  return sum;
+}
+
 template <class Unit>
 void add(ByNode<Unit>& sum, const ByNode<Unit>& amounts) {
   for (const auto& [id, amount] : amounts) sum[id] += amount;

@@ -6,8 +6,9 @@
 #include <ranges>
 
 #include "metrics/pressure/probes_abi.h"
-#include "metrics/pressure/waiting.h"
+#include "metrics/pressure/sensor.h"
 #include "state/descriptor.h"
+#include "state/poll_until.h"
 #include "state/refusal.h"
 
 #include "metrics/pressure/probes.skel.h"

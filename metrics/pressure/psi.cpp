@@ -2,10 +2,12 @@
 
 #include <atomic>
 
+#include "metrics/cgroup_files.h"
 #include "metrics/cgroup_use.h"
 #include "metrics/kernel_file.h"
-#include "metrics/pressure/waiting.h"
+#include "metrics/pressure/sensor.h"
 #include "state/descriptor.h"
+#include "state/poll_until.h"
 #include "state/refusal.h"
 
 namespace qrmd {
@@ -15,7 +17,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using std::chrono::microseconds;
 
-// The kernel takes no shorter window, and without CAP_SYS_RESOURCE none under two seconds.
+// Older kernels take no shorter window, and newer ones without CAP_SYS_RESOURCE none under 2 s.
 constexpr std::array<microseconds, 2> windows{500ms, 2s};
 // PSI also counts waits behind a pod's own threads, so it takes more than the probes do: this part
 // of a window. An offender must have run for as long.
@@ -30,21 +32,17 @@ std::expected<Descriptor, std::string> open_trigger(const fs::path& file, micros
 
 // How often the pod or one of its containers has met its own limit.
 std::int64_t limit_hits(const Cgroup& cgroup, Stall stall) {
-  const auto hits_in = [&](const fs::path& folder) {
-    const auto text = [&](const char* file) {
-      return read_kernel_file(folder / file).value_or("");
-    };
-    if (stall == Stall::cpu_wait) return number_after(text("cpu.stat"), "nr_throttled").value_or(0);
-    if (!cgroup.v2) return to_number(text("memory.failcnt")).value_or(0);
-    const auto events = text("memory.events");
+  const auto hits_in = [&](const Cgroup& one) {
+    if (stall == Stall::cpu_wait) {
+      return number_after(text_of(one, "cpu.stat"), "nr_throttled").value_or(0);
+    }
+    if (!one.v2) return to_number(text_of(one, "memory.failcnt")).value_or(0);
+    const auto events = text_of(one, "memory.events");
     return number_after(events, "high").value_or(0) + number_after(events, "max").value_or(0);
   };
-  const auto pod = cgroup.folder(stall == Stall::cpu_wait ? "cpu" : "memory");
-  std::int64_t hits = hits_in(pod);
-  std::error_code error;
-  for (fs::directory_iterator child{pod, error}; !error && child != fs::directory_iterator{};
-       child.increment(error)) {
-    if (child->is_directory(error)) hits += hits_in(child->path());
+  std::int64_t hits = hits_in(cgroup);
+  for (const Cgroup& child : children_of(cgroup, stall == Stall::cpu_wait ? "cpu" : "memory")) {
+    hits += hits_in(child);
   }
   return hits;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <expected>
 #include <filesystem>
 #include <memory>
@@ -19,6 +20,10 @@ struct SensedPod {
   CpuSet cpus;                  // Where its containers may run.
 };
 using SensedPods = std::map<PodUid, SensedPod>;
+
+inline bool any_reclaimed(const SensedPods& pods) {
+  return std::ranges::any_of(pods, [](const auto& pod) { return pod.second.reclaimed; });
+}
 
 // What a protected pod has suffered on one node while the sensor was at work.
 struct Losses {

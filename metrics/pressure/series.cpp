@@ -5,24 +5,13 @@
 namespace qrmd {
 namespace {
 
-using Families = std::vector<prometheus::MetricFamily>;
 using prometheus::MetricType;
 
 double seconds(std::chrono::duration<double> time) { return time.count(); }
 
-Labels pod_labels(const Pod& pod, const std::string& prefix = "") {
-  return {{prefix + "namespace", label_text(pod.intent.name_space)},
-          {prefix + "pod", label_text(pod.intent.name)},
-          {prefix + "uid", label_text(pod.intent.uid.text)}};
+Labels victim_labels(const Pod& pod, NumaId node, Stall stall) {
+  return pod_labels(pod.intent, {node_label(node), {"stall", std::string{to_string(stall)}}});
 }
-
-Labels operator+(Labels labels, const Labels& more) {
-  labels.insert(labels.end(), more.begin(), more.end());
-  return labels;
-}
-
-Labels node_labels(NumaId node) { return {{"numa_node", std::to_string(format_as(node))}}; }
-Labels stall_labels(Stall stall) { return {{"stall", std::string{to_string(stall)}}}; }
 
 void count(prometheus::MetricFamily& family, Labels labels, double value) {
   family.metric.push_back({.label = std::move(labels), .counter = {value}});
@@ -50,10 +39,10 @@ void add_losses(const Snapshot& snapshot, const SensorReadings& readings, Famili
     const Pod* pod = snapshot.pods().find(uid);
     if (pod == nullptr) continue;
     for (const auto& [node, losses] : by_node) {
-      const Labels labels = pod_labels(*pod) + node_labels(node);
-      waits.metric.push_back({.label = labels, .histogram = histogram_of(losses)});
-      count(stalled, labels + stall_labels(Stall::cpu_wait), seconds(losses.behind_reclaimed));
-      count(stalled, labels + stall_labels(Stall::reclaim), seconds(losses.in_reclaim));
+      waits.metric.push_back({.label = pod_labels(pod->intent, {node_label(node)}),
+                              .histogram = histogram_of(losses)});
+      count(stalled, victim_labels(*pod, node, Stall::cpu_wait), seconds(losses.behind_reclaimed));
+      count(stalled, victim_labels(*pod, node, Stall::reclaim), seconds(losses.in_reclaim));
     }
   }
   families.push_back(std::move(waits));
@@ -68,9 +57,11 @@ void add_verdicts(const Snapshot& snapshot, const PressureReport& report, Famili
     const Pod* victim = snapshot.pods().find(complaint.victim);
     const Pod* offender = complaint.offender ? snapshot.pods().find(*complaint.offender) : nullptr;
     if (victim == nullptr || (complaint.offender && offender == nullptr)) continue;
-    Labels labels =
-        pod_labels(*victim) + node_labels(complaint.node) + stall_labels(complaint.stall);
-    if (offender != nullptr) labels = labels + pod_labels(*offender, "offender_");
+    Labels labels = victim_labels(*victim, complaint.node, complaint.stall);
+    for (const auto& [name, value] :
+         offender == nullptr ? Labels{} : pod_labels(offender->intent)) {
+      labels.push_back({"offender_" + name, value});
+    }
     count(alarms, std::move(labels), static_cast<double>(times));
   }
   families.push_back(std::move(alarms));
@@ -80,7 +71,7 @@ void add_verdicts(const Snapshot& snapshot, const PressureReport& report, Famili
   snapshot.pods().for_each([&](const Pod& pod) {
     if (pod.rules().qos != QosClass::reclaimed) return;
     const auto held = report.suppressions.find(pod.intent.uid);
-    levels.add(pod_labels(pod), held == report.suppressions.end() ? 0 : held->second.level);
+    levels.add(pod_labels(pod.intent), held == report.suppressions.end() ? 0 : held->second.level);
   });
   levels.move_to(families);
 }

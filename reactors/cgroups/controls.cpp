@@ -23,7 +23,7 @@ struct File {
   std::string_view v2;
 
   std::optional<std::int64_t> read(const Cgroup& cgroup) const {
-    return to_limit(read_kernel_file(path_of(cgroup, cgroup.v2 ? v2 : v1)).value_or(""));
+    return to_limit(text_of(cgroup, cgroup.v2 ? v2 : v1));
   }
   bool write(CgroupFiles& files, const Cgroup& cgroup, std::int64_t value) const {
     return files.write(cgroup, cgroup.v2 ? v2 : v1, limit_text(cgroup, value));
@@ -43,7 +43,7 @@ std::optional<Values> read_bandwidth(const Cgroup& cgroup) {
   std::optional<std::int64_t> quota;
   std::optional<std::int64_t> period;
   if (cgroup.v2) {
-    const auto text = read_kernel_file(path_of(cgroup, "cpu.max")).value_or("");
+    const auto text = text_of(cgroup, "cpu.max");
     if (const auto words = split(text, ' '); words.size() == 2) {
       quota = to_limit(words[0]);
       period = to_number(words[1]);

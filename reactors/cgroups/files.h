@@ -6,9 +6,8 @@
 #include <atomic>
 #include <string_view>
 #include <system_error>
-#include <vector>
 
-#include "metrics/pod_cgroups.h"
+#include "metrics/cgroup_files.h"
 #include "metrics/readiness.h"
 
 namespace prometheus {
@@ -16,16 +15,6 @@ class Registry;
 }
 
 namespace qrmd {
-
-// A file's name begins with its controller's, as in "cpu.max".
-std::filesystem::path path_of(const Cgroup& cgroup, std::string_view file);
-bool has_file(const Cgroup& cgroup, std::string_view file);
-// The cgroups right below it in the controller's hierarchy, in order of name.
-std::vector<Cgroup> children_of(const Cgroup& cgroup, std::string_view controller);
-// The processes in the cgroup itself.
-std::vector<pid_t> processes_of(const Cgroup& cgroup, std::string_view controller);
-// Whether the name is the ancestor's, or lies below it.
-bool within(const std::filesystem::path& name, const std::filesystem::path& ancestor);
 
 // Every change to a cgroup goes through here, to be counted, or in a dry run left out. Thread-safe.
 class CgroupFiles {

@@ -1,8 +1,8 @@
 #include "reactors/cgroups/memory_limits.h"
 
-#include <prometheus/registry.h>
 #include <unistd.h>
 
+#include "metrics/families.h"
 #include "reactors/cgroups/loan.h"
 #include "reactors/cgroups/pages.h"
 
@@ -12,11 +12,10 @@ MemoryLimits::MemoryLimits(CgroupFiles& files, Milliseconds deadline,
                            prometheus::Registry& registry)
     : files_(files),
       deadline_(deadline),
-      overdrawn_(prometheus::BuildGauge()
-                     .Name("qrmd_cgroups_over_memory_budget")
-                     .Help("Cgroups of reclaimed pods that stay over their budget after reclaim.")
-                     .Register(registry)
-                     .Add({})) {}
+      overdrawn_(
+          gauge_family(registry, "qrmd_cgroups_over_memory_budget",
+                       "Cgroups of reclaimed pods that stay over their budget after reclaim.")
+              .Add({})) {}
 
 void MemoryLimits::inherit(const Cgroup& cgroup) {
   for (const Control* control : {&hard_limit, &high_limit, &swap_limit}) {

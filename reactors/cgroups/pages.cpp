@@ -21,11 +21,6 @@ bool reclaim_once(CgroupFiles& files, const Cgroup& cgroup, Bytes amount) {
   return !error && cgroup.v2 && !files.dry_run();
 }
 
-std::int64_t statistic(const Cgroup& cgroup, const char* file, std::string_view key) {
-  const auto text = read_kernel_file(cgroup.folder("memory") / file).value_or("");
-  return number_after(text, key).value_or(0);
-}
-
 void migrate(CgroupFiles& files, const Cgroup& cgroup, NumaId from, NumaId to) {
   constexpr unsigned bits = std::numeric_limits<unsigned long>::digits;
   const auto mask_of = [](NumaId node) {
@@ -52,8 +47,8 @@ void migrate(CgroupFiles& files, const Cgroup& cgroup, NumaId from, NumaId to) {
 }  // namespace
 
 std::optional<Bytes> charged_memory(const Cgroup& cgroup) {
-  const auto path = path_of(cgroup, cgroup.v2 ? "memory.current" : "memory.usage_in_bytes");
-  const auto count = to_number(read_kernel_file(path).value_or(""));
+  const auto count =
+      to_number(text_of(cgroup, cgroup.v2 ? "memory.current" : "memory.usage_in_bytes"));
   return count ? std::optional{Bytes{*count}} : std::nullopt;
 }
 
@@ -70,14 +65,15 @@ Chores::Chore reclaiming(CgroupFiles& files, const Cgroup& cgroup, Bytes amount)
 }
 
 Chores::Chore dropping_cache(CgroupFiles& files, const Cgroup& cgroup) {
-  const auto cache = statistic(cgroup, "memory.stat", cgroup.v2 ? "file" : "total_cache");
-  return reclaiming(files, cgroup, Bytes{cache});
+  const auto cache =
+      number_after(text_of(cgroup, "memory.stat"), cgroup.v2 ? "file" : "total_cache");
+  return reclaiming(files, cgroup, Bytes{cache.value_or(0)});
 }
 
 Chores::Chore reclaiming_dying(CgroupFiles& files, const Cgroup& cgroup) {
   return [&files, cgroup, steps = 0]() mutable {
     return steps++ < most_steps_for_dying &&
-           statistic(cgroup, "cgroup.stat", "nr_dying_descendants") > 0 &&
+           number_after(text_of(cgroup, "cgroup.stat"), "nr_dying_descendants") > 0 &&
            reclaim_once(files, cgroup, reclaim_step);
   };
 }

@@ -107,7 +107,8 @@ void settle_group_quota(CgroupFiles& files, const Cgroup& group, std::optional<M
                         std::optional<MilliCpu> ceiling, Direction direction) {
   auto loan = Loan::look(files, group, cpu_bandwidth);
   if (!loan) return;
-  const Values wanted = bandwidth_under({.cap = cap}, loan->own(), group.v2 ? cap : ceiling);
+  const Values wanted =
+      bandwidth_under({.cap = cap}, loan->own(), group.v2 ? std::nullopt : ceiling);
   if (direction == Direction::any || rate(wanted) > rate(loan->now())) loan->set(wanted);
 }
 

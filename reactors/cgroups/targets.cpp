@@ -3,9 +3,14 @@
 #include "state/headroom.h"
 #include "state/parsing.h"
 #include "state/placement.h"
+#include "state/spread.h"
 
 namespace qrmd {
 namespace {
+
+// No share is below these, so that a pod can still answer its probes and end.
+constexpr MilliCpu least_cpu_share{50};
+constexpr Bytes least_memory_share = mib(16);
 
 template <class Set, class SetOf>
 Placing<Set> placing(const Pod& pod, SetOf set_of) {
@@ -25,13 +30,6 @@ Placing<Set> placing(const Pod& pod, SetOf set_of) {
   return result;
 }
 
-template <class Unit>
-Unit total_of(const Budget<Unit>& budget) {
-  Unit total;
-  for (const auto& [uid, amount] : budget) total += amount;
-  return total;
-}
-
 // A pod that requests less than `least` weighs that much, and no share is smaller.
 template <class Unit, class RequestOf>
 std::vector<Budget<Unit>> share_out(const Snapshot& snapshot, ByNode<Unit> headroom, Unit least,
@@ -47,14 +45,14 @@ std::vector<Budget<Unit>> share_out(const Snapshot& snapshot, ByNode<Unit> headr
   Unit floating;
   for (const auto& [node, amount] : headroom) {
     const auto bound = requests.find(node);
-    const Unit asked = bound == requests.end() ? Unit{} : total_of(bound->second);
+    const Unit asked = bound == requests.end() ? Unit{} : sum_of(bound->second);
     if (open.empty() || open.contains(node)) floating += std::max(Unit{}, amount - asked);
   }
 
   std::vector<Budget<Unit>> budgets;
   for (auto& [node, budget] : requests) {
     const auto amount = static_cast<double>((node ? headroom[*node] : floating).value);
-    const auto asked = static_cast<double>(total_of(budget).value);
+    const auto asked = static_cast<double>(sum_of(budget).value);
     for (auto& [uid, share] : budget) {
       const double part = amount * static_cast<double>(share.value) / asked;
       share = std::max(least, Unit{static_cast<std::int64_t>(part)});
@@ -102,7 +100,7 @@ std::vector<Budget<MilliCpu>> cpu_budgets(const Snapshot& snapshot) {
 }
 
 std::vector<Budget<Bytes>> memory_budgets(const Snapshot& snapshot) {
-  return share_out(snapshot, memory_headroom(snapshot), mib(16), [](const Pod& pod) {
+  return share_out(snapshot, memory_headroom(snapshot), least_memory_share, [](const Pod& pod) {
     Bytes request;
     for (const auto& grant : pod.memory) request += ordinary(grant.request);
     return request;

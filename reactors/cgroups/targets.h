@@ -39,9 +39,6 @@ std::optional<double> burst_of(const Pod& pod);
 template <class Unit>
 using Budget = std::map<PodUid, Unit>;
 
-// No share is below this, so that a pod can still answer its probes and end.
-constexpr MilliCpu least_cpu_share{50};
-
 std::vector<Budget<MilliCpu>> cpu_budgets(const Snapshot& snapshot);
 std::vector<Budget<Bytes>> memory_budgets(const Snapshot& snapshot);
 

@@ -1,12 +1,11 @@
 #include "reactors/cgroups/tree_watch.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
 #include <array>
 
 #include "state/inotify_events.h"
+#include "state/poll_until.h"
 
 namespace qrmd {
 
@@ -37,14 +36,8 @@ void TreeWatch::remove(const std::filesystem::path& folder) {
 void TreeWatch::wake() const { eventfd_write(bell_.get(), 1); }
 
 std::vector<std::filesystem::path> TreeWatch::wait(std::optional<Instant> until) {
-  std::int64_t timeout = -1;
-  if (until) {
-    const auto now = Steady::now();
-    timeout = std::chrono::ceil<Milliseconds>(std::max(*until, now) - now).count();
-  }
-  std::array<pollfd, 2> sources{{{inotify_.get(), POLLIN, 0}, {bell_.get(), POLLIN, 0}}};
-  poll(sources.data(), sources.size(),
-       static_cast<int>(std::min<std::int64_t>(timeout, INT32_MAX)));
+  std::array sources{pollfd{inotify_.get(), POLLIN}, pollfd{bell_.get(), POLLIN}};
+  poll_until(sources, until);
   eventfd_t rings = 0;
   eventfd_read(bell_.get(), &rings);
 

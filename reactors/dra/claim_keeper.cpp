@@ -23,7 +23,7 @@ ClaimKeeper::ClaimKeeper(Loop& loop, const ClaimReader& reader, Dispatcher& disp
     : reader_(reader),
       dispatcher_(dispatcher),
       interval_(interval),
-      alarm_(loop, [this] { read_due(); }) {
+      agenda_(loop, [this](const ClaimUid& uid) { read(uid); }) {
   const auto snapshot = dispatcher_.snapshot();
   for (const auto& [uid, claim] : snapshot->claims()) doubt(uid);
 }
@@ -59,27 +59,17 @@ void ClaimKeeper::pod_refused(const PodIntent& pod) {
 }
 
 void ClaimKeeper::doubt(const ClaimUid& uid, Milliseconds delay) {
-  const Instant when = std::max(Steady::now() + delay, rounds_.ready());
-  Instant& due = due_.try_emplace(uid, when).first->second;
-  due = std::min(due, when);
-  alarm_.set(due);
+  agenda_.put(uid, std::max(Steady::now() + delay, reads_.ready()));
 }
 
-void ClaimKeeper::read_due() {
-  const Instant now = Steady::now();
+void ClaimKeeper::read(const ClaimUid& uid) {
   const auto snapshot = dispatcher_.snapshot();
-  rounds_.acted(now);
-  for (const auto& [uid, due] : std::exchange(due_, {})) {
-    const auto held = snapshot->claims().find(uid);
-    if (held == snapshot->claims().end()) continue;
-    if (due > now) {
-      due_[uid] = due;
-      alarm_.set(due);
-      continue;
-    }
-    reader_.read({uid, held->second.name_space, held->second.name},
-                 std::bind_front(&ClaimKeeper::follow, this, uid));
-  }
+  const auto held = snapshot->claims().find(uid);
+  if (held == snapshot->claims().end()) return;
+  // Claims that fall due together run up no debt, which would delay a pod that waits for one.
+  if (const Instant now = Steady::now(); reads_.ready() <= now) reads_.acted(now);
+  reader_.read({uid, held->second.name_space, held->second.name},
+               std::bind_front(&ClaimKeeper::follow, this, uid));
 }
 
 void ClaimKeeper::follow(const ClaimUid& uid, const Result<ResourceClaim>& object) {

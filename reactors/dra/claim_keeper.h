@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "reactors/dra/claim_reader.h"
+#include "reactors/kubernetes/agenda.h"
 #include "reactors/kubernetes/watched_pod.h"
 
 namespace qrmd::dra {
@@ -24,16 +24,15 @@ class ClaimKeeper {
 
  private:
   void doubt(const ClaimUid& uid, Milliseconds delay = {});
-  void read_due();
+  void read(const ClaimUid& uid);
   void follow(const ClaimUid& uid, const Result<ResourceClaim>& object);
 
   const ClaimReader& reader_;
   Dispatcher& dispatcher_;
   Milliseconds interval_;
   std::set<ClaimUid> unused_;
-  std::map<ClaimUid, Instant> due_;
-  RateLimit rounds_{Milliseconds{200}, 10};
-  Loop::Alarm alarm_;
+  RateLimit reads_{Milliseconds{200}, 10};
+  Agenda<ClaimUid> agenda_;
 };
 
 }  // namespace qrmd::dra

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "metrics/families.h"
 #include "state/wall_clock.h"
 
 namespace qrmd {
@@ -46,10 +47,8 @@ Call call_for(const Event& event, const std::string& node) {
 EventWriter::EventWriter(Client& client, std::string node, prometheus::Registry& registry)
     : client_(client),
       node_(std::move(node)),
-      dropped_(prometheus::BuildCounter()
-                   .Name("qrmd_kubernetes_events_dropped_total")
-                   .Help("Events lost to a full queue, or rejected by the API server.")
-                   .Register(registry)
+      dropped_(counter_family(registry, "qrmd_kubernetes_events_dropped_total",
+                              "Events lost to a full queue, or rejected by the API server.")
                    .Add({})),
       queue_(static_cast<std::uint64_t>(system_clock::now().time_since_epoch().count())),
       alarm_(client.loop(), [this] { send_next(); }) {}

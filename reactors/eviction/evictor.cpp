@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 
+#include "metrics/families.h"
 #include "reactors/eviction/shortage.h"
 
 namespace qrmd::eviction {
@@ -67,14 +68,10 @@ Evictor::Evictor(Setup setup, Dispatcher& dispatcher, prometheus::Registry& regi
     : setup_(std::move(setup)),
       dispatcher_(dispatcher),
       readiness_(readiness),
-      evictions_(prometheus::BuildCounter()
-                     .Name("qrmd_evictions_total")
-                     .Help("Evictions that a rule called for, by what came of them.")
-                     .Register(registry)),
-      looks_(prometheus::BuildCounter()
-                 .Name("qrmd_eviction_looks_total")
-                 .Help("Times that the eviction rules were heard.")
-                 .Register(registry)
+      evictions_(counter_family(registry, "qrmd_evictions_total",
+                                "Evictions that a rule called for, by what came of them.")),
+      looks_(counter_family(registry, "qrmd_eviction_looks_total",
+                            "Times that the eviction rules were heard.")
                  .Add({})),
       survey_(setup_.sources, setup_.options, dispatcher.snapshot()->machine()),
       judge_(setup_.options),

@@ -42,7 +42,7 @@ void Hearing::cover(const Complaint& complaint, std::int64_t need, std::vector<R
 
   for (const Relief& relief : reliefs) {
     Candidate& pod = view_.pods[static_cast<std::size_t>(relief.pod - view_.pods.data())];
-    pod.standing = hurry ? Standing::hurried : Standing::leaving;
+    pod.standing = standing_of_victim(complaint.rule);
     verdicts.push_back({complaint, pod.uid, pod.name_space, pod.name, why});
   }
 }

@@ -18,6 +18,10 @@ struct Complaint {
 };
 using Onsets = std::map<Complaint, Instant>;
 
+constexpr Standing standing_of_victim(Rule rule) {
+  return urgent(rule) ? Standing::hurried : Standing::leaving;
+}
+
 struct Verdict {
   Complaint complaint;
   PodUid uid;

@@ -3,13 +3,6 @@
 #include "reactors/eviction/rules/rules.h"
 
 namespace qrmd::eviction {
-namespace {
-
-Standing standing_of_victim(Rule rule) {
-  return urgent(rule) ? Standing::hurried : Standing::leaving;
-}
-
-}  // namespace
 
 Judge::Ruling Judge::hear(View view) {
   const Instant now = view.at;

@@ -1,7 +1,9 @@
 #include "reactors/eviction/limits.h"
 
+#include "metrics/cgroup_files.h"
 #include "metrics/cgroup_use.h"
 #include "metrics/kernel_file.h"
+#include "state/spread.h"
 
 namespace qrmd::eviction {
 namespace {
@@ -15,14 +17,10 @@ struct Fill {
 
 std::optional<Fill> read_fill(const Cgroup& cgroup, const char* limit_file) {
   // No limit reads "max" in v2, and in v1 is a vast number.
-  const auto limit =
-      to_number(read_kernel_file(cgroup.folder("memory") / limit_file).value_or(std::string{}));
+  const auto limit = to_number(text_of(cgroup, limit_file));
   if (!limit || Bytes{*limit} > largest_memory_request) return std::nullopt;
   const auto used = used_memory(cgroup);
-  if (!used) return std::nullopt;
-  Fill fill{.limit = {*limit}};
-  for (const auto& [id, amount] : *used) fill.used += amount;
-  return fill;
+  return used ? std::optional{Fill{{*limit}, sum_of(*used)}} : std::nullopt;
 }
 
 }  // namespace
@@ -41,11 +39,7 @@ std::vector<Overdraft> read_overdrafts(const std::map<PodUid, Cgroup>& pods) {
     if (!cgroup.v2) return {};
     members[cgroup.name].push_back(uid);
     members[cgroup.name.parent_path()].push_back(uid);
-    std::error_code gone;
-    for (fs::directory_iterator child{cgroup.folder({}), gone};
-         !gone && child != fs::directory_iterator{}; child.increment(gone)) {
-      if (child->is_directory(gone)) members[cgroup.name / child->path().filename()] = {uid};
-    }
+    for (const Cgroup& child : children_of(cgroup, "memory")) members[child.name] = {uid};
   }
   std::vector<Overdraft> overdrafts;
   for (auto& [name, uids] : members) {

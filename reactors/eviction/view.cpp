@@ -10,12 +10,6 @@ Bytes Candidate::memory_on(const NodeSet& nodes) const {
   return sum;
 }
 
-Bytes Candidate::all_memory() const {
-  Bytes sum;
-  for (const auto& [id, used] : memory) sum += used;
-  return sum;
-}
-
 MilliCpu cpu_supply(const std::map<CpuId, MilliCpu>& busy, const Group& pods) {
   CpuSet cpus;
   MilliCpu used;

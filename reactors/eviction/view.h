@@ -6,6 +6,7 @@
 
 #include "reactors/pace.h"
 #include "state/pressure.h"
+#include "state/spread.h"
 
 // All that the rules know of the node. It holds only pods that are reclaimed in the ledger, so no
 // rule can choose another.
@@ -40,7 +41,7 @@ struct Candidate {
 
   bool going() const { return standing == Standing::leaving || standing == Standing::hurried; }
   Bytes memory_on(const NodeSet& nodes) const;
-  Bytes all_memory() const;
+  Bytes all_memory() const { return sum_of(memory); }
 };
 
 // Memory that protected pods cannot go beyond.

@@ -1,25 +1,37 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <map>
+#include <utility>
 
 #include "reactors/kubernetes/loop.h"
-#include "state/intent.h"
 
 namespace qrmd {
 
-// The pods that a reactor must look at again, and when. For the loop's thread.
+// The pods or claims that a reactor must look at again, and when. For the loop's thread.
+template <class Uid>
 class Agenda {
  public:
-  Agenda(Loop& loop, std::function<void(const PodUid&)> review);
+  Agenda(Loop& loop, std::function<void(const Uid&)> review)
+      : review_(std::move(review)), alarm_(loop, [this] { review_due(); }) {}
 
-  // The earliest time put for a pod stands.
-  void put(const PodUid& uid, Instant when = {});
+  // The earliest time put for one stands.
+  void put(const Uid& uid, Instant when = {}) {
+    Instant& due = due_.try_emplace(uid, when).first->second;
+    due = std::min(due, when);
+    alarm_.set(due);
+  }
 
  private:
-  void review_due();
+  void review_due() {
+    const Instant now = Steady::now();
+    for (const auto& [uid, due] : std::exchange(due_, {}))
+      due <= now ? review_(uid) : put(uid, due);
+  }
 
-  std::function<void(const PodUid&)> review_;
-  std::map<PodUid, Instant> due_;
+  std::function<void(const Uid&)> review_;
+  std::map<Uid, Instant> due_;
   Loop::Alarm alarm_;
 };
 

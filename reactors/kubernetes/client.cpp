@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "metrics/families.h"
 #include "reactors/kubernetes/libcurl.h"
 #include "state/refusal.h"
 
@@ -190,10 +191,9 @@ class Client::Transfer {
 Client::Client(Loop& loop, Cluster cluster, prometheus::Registry& registry)
     : loop_(loop),
       cluster_(std::move(cluster)),
-      requests_(prometheus::BuildCounter()
-                    .Name("qrmd_kubernetes_requests_total")
-                    .Help("Finished calls to the API server. The code is 0 where none answered.")
-                    .Register(registry)) {}
+      requests_(
+          counter_family(registry, "qrmd_kubernetes_requests_total",
+                         "Finished calls to the API server. The code is 0 where none answered.")) {}
 
 Client::~Client() {
   for (const auto& [ticket, transfer] : transfers_) loop_.remove(transfer->handle());

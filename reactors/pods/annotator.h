@@ -40,7 +40,7 @@ class Annotator {
   bool sending_ = false;
   std::set<PodUid> waiting_;  // For the write in flight to end.
   FailureLog failures_;
-  Agenda agenda_;
+  Agenda<PodUid> agenda_;
 };
 
 }  // namespace qrmd

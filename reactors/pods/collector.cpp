@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "metrics/families.h"
+
 namespace qrmd {
 namespace {
 
@@ -29,10 +31,8 @@ Adopt adoption_of(const Pod& pod, const WatchedPod& watched) {
 
 Collector::Collector(Parts parts, prometheus::Registry& registry)
     : parts_(std::move(parts)),
-      collected_(prometheus::BuildCounter()
-                     .Name("qrmd_collected_pods_total")
-                     .Help("Pods whose grants were freed on the API server's word.")
-                     .Register(registry)),
+      collected_(counter_family(registry, "qrmd_collected_pods_total",
+                                "Pods whose grants were freed on the API server's word.")),
       lists_(parts_.grace, 1),
       agenda_(parts_.loop, [this](const PodUid& uid) { review(uid); }) {
   for (const Fate fate : {Fate::deleted, Fate::finished, Fate::unlisted}) {

@@ -63,7 +63,7 @@ class Collector {
   std::map<PodUid, Life> lives_;
   std::set<PodUid> restarted_;  // Static pods whose mirrors may speak of an earlier life.
   RateLimit lists_;
-  Agenda agenda_;
+  Agenda<PodUid> agenda_;
 };
 
 }  // namespace qrmd

@@ -2,7 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "metrics/families.h"
+
 namespace qrmd {
+
+// A scheduler reads allocatable, which the kubelet rewrites from capacity.
+Call capacity_patch(const std::string& node, const Json& amounts) {
+  Json patch;
+  patch["status"] = {{"capacity", amounts}, {"allocatable", amounts}};
+  return {"node-status", Verb::patch, api_path("/api/v1/nodes/{}/status", node), to_body(patch)};
+}
 
 NodeReporter::NodeReporter(Client& client, const Dispatcher& dispatcher, const PodWatch& pods,
                            const NodeWatch& node, const KubernetesSettings& settings,
@@ -12,10 +21,8 @@ NodeReporter::NodeReporter(Client& client, const Dispatcher& dispatcher, const P
       node_(node),
       namings_(settings.reclaimed_names),
       advertised_(
-          prometheus::BuildGauge()
-              .Name("qrmd_kubernetes_advertised")
-              .Help("The lent capacity that the node's object shows, in the resource's unit.")
-              .Register(registry)),
+          gauge_family(registry, "qrmd_kubernetes_advertised",
+                       "The lent capacity that the node's object shows, in the resource's unit.")),
       pace_(client, settings.report_interval, [this] { review(); }) {}
 
 void NodeReporter::review() {
@@ -33,12 +40,8 @@ void NodeReporter::review() {
   if (!pace_.due(std::max(urgency(offered, node->capacity), urgency(offered, node->allocatable)))) {
     return;
   }
-  // A scheduler reads allocatable, which the kubelet rewrites from capacity.
-  Json patch;
-  patch["status"] = {{"capacity", amounts}, {"allocatable", amounts}};
-  pace_.send(
-      {"node-status", Verb::patch, api_path("/api/v1/nodes/{}/status", node->name), to_body(patch)},
-      [this](const Reply& reply) { failures_.note("report lent capacity", reply); });
+  pace_.send(capacity_patch(node->name, amounts),
+             [this](const Reply& reply) { failures_.note("report lent capacity", reply); });
 }
 
 }  // namespace qrmd

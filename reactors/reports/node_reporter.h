@@ -10,6 +10,9 @@
 
 namespace qrmd {
 
+// Sets extended resources of the node, and removes those whose amount is null.
+Call capacity_patch(const std::string& node, const Json& amounts);
+
 // Publishes the capacity lent to reclaimed pods as extended resources of the node.
 class NodeReporter {
  public:

@@ -3,26 +3,20 @@
 #include <cstdlib>
 
 #include "state/headroom.h"
+#include "state/spread.h"
 
 namespace qrmd {
 namespace {
-
-template <class Unit>
-std::int64_t total(const ByNode<Unit>& figures) {
-  Unit sum;
-  for (const auto& [node, figure] : figures) sum += figure;
-  return sum.value;
-}
 
 // Never more than the machine has, whatever an advisor says.
 std::int64_t lendable(const Snapshot& snapshot, Resource resource) {
   const Machine& machine = snapshot.machine();
   if (resource == Resource::cpu) {
-    return std::min(total(cpu_headroom(snapshot)), whole_cpus(machine.usable.size()).value);
+    return std::min(sum_of(cpu_headroom(snapshot)), whole_cpus(machine.usable.size())).value;
   }
   Bytes allocatable;
   for (const Pages& pages : machine.memory) allocatable += ordinary(pages);
-  return std::min(total(memory_headroom(snapshot)), allocatable.value);
+  return std::min(sum_of(memory_headroom(snapshot)), allocatable).value;
 }
 
 std::int64_t granted(const Tally& tally, Resource resource) {

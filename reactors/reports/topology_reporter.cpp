@@ -1,6 +1,7 @@
 #include "reactors/reports/topology_reporter.h"
 
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "state/headroom.h"
 #include "state/placement.h"
@@ -88,8 +89,6 @@ bool alike(const ByNode<Unit>& a, const ByNode<Unit>& b) {
   });
 }
 
-}  // namespace
-
 Json topology_object(const Snapshot& snapshot, const WatchedNode& node,
                      std::span<const Naming> namings) {
   const Settings& settings = snapshot.settings();
@@ -101,6 +100,12 @@ Json topology_object(const Snapshot& snapshot, const WatchedNode& node,
       {{"name", "topologyManagerScope"}, {"value", to_string(settings.topology_scope)}}};
   object["zones"] = zones(snapshot, namings);
   return object;
+}
+
+}  // namespace
+
+std::string topology_path(const std::string& node) {
+  return api_path("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies/{}", node);
 }
 
 TopologyReporter::TopologyReporter(Client& client, const Dispatcher& dispatcher,
@@ -122,9 +127,7 @@ void TopologyReporter::review() {
   // An object that has not changed is written too, now and then. That restores it if it was
   // deleted, and finds a CRD that was installed since.
   if (!pace_.due(same || !wanted_ ? Urgency::slight : Urgency::routine)) return;
-  const auto path =
-      api_path("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies/{}?fieldManager=qrmd",
-               node->name);
+  const auto path = topology_path(node->name) + "?fieldManager=qrmd";
   pace_.send({"topology", Verb::apply, path, to_body(topology_object(*snapshot, *node, namings_))},
              [this, gist](const Reply& reply) {
                if (reply.status != 404) failures_.note("report the NodeResourceTopology", reply);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <string>
 
 #include "reactors/kubernetes/node_watch.h"
 #include "reactors/kubernetes_settings.h"
@@ -9,11 +9,11 @@
 
 namespace qrmd {
 
-// The node's NodeResourceTopology: a zone for each NUMA node, with lent capacity under the names.
-Json topology_object(const Snapshot& snapshot, const WatchedNode& node,
-                     std::span<const Naming> namings);
+// Where the node's NodeResourceTopology is.
+std::string topology_path(const std::string& node);
 
-// Publishes that object where the cluster has its CRD and no other agent writes it.
+// Publishes that object, with a zone for each NUMA node, where the cluster has its CRD and no other
+// agent writes it.
 class TopologyReporter {
  public:
   TopologyReporter(Client& client, const Dispatcher& dispatcher, const NodeWatch& node,

@@ -5,6 +5,8 @@
 
 #include "reactors/dra/slice_publisher.h"
 #include "reactors/kubernetes/api_caller.h"
+#include "reactors/reports/node_reporter.h"
+#include "reactors/reports/topology_reporter.h"
 
 namespace qrmd {
 namespace {
@@ -13,13 +15,17 @@ constexpr int not_found = 404;
 constexpr Milliseconds pause{500};
 
 // A pod has 30 s in which to stop.
-Reply ask(ApiCaller& api, Verb verb, const std::string& path, const Json& body = {}) {
+Reply ask(ApiCaller& api, Call call) {
+  call.timeout = Milliseconds{5000};
   for (int tries_left = 2;; --tries_left) {
-    Reply reply = api.call(
-        {"uninstall", verb, path, body.is_null() ? "" : to_body(body), Milliseconds{5000}});
+    Reply reply = api.call(call);
     if (!reply.transient() || tries_left == 0) return reply;
     std::this_thread::sleep_for(pause);
   }
+}
+
+Reply ask(ApiCaller& api, Verb verb, const std::string& path, const std::string& body = {}) {
+  return ask(api, {"uninstall", verb, path, body});
 }
 
 bool settled(const Reply& reply) { return reply.ok() || reply.status == not_found; }
@@ -37,15 +43,12 @@ Reply withdraw_capacity(ApiCaller& api, const Withdrawal& withdrawal) {
       names[std::string{lent.name}] = nullptr;
     }
   }
-  Json patch;
-  patch["status"] = {{"capacity", names}, {"allocatable", names}};
-  return ask(api, Verb::patch, api_path("/api/v1/nodes/{}/status", withdrawal.node_name), patch);
+  return ask(api, capacity_patch(withdrawal.node_name, names));
 }
 
 // The object stays if another agent has written any of it.
 Reply withdraw_topology(ApiCaller& api, const std::string& node_name) {
-  const auto path =
-      api_path("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies/{}", node_name);
+  const auto path = topology_path(node_name);
   Reply found = ask(api, Verb::get, path);
   const Json writers = part_of(found, "/metadata/managedFields");
   const bool ours = writers.size() == 1 && writers[0].value("manager", "") == "qrmd";
@@ -65,8 +68,7 @@ std::expected<void, std::string> withdraw(const Cluster& cluster, const Withdraw
   replies.emplace_back("the lent capacity", withdraw_capacity(api, withdrawal));
   replies.emplace_back("the NodeResourceTopology", withdraw_topology(api, withdrawal.node_name));
   if (withdrawal.slices) {
-    replies.emplace_back("the ResourceSlices",
-                         ask(api, Verb::remove, dra::slice_removal(withdrawal.node_name).path));
+    replies.emplace_back("the ResourceSlices", ask(api, dra::slice_removal(withdrawal.node_name)));
   }
   for (const auto& [what, reply] : replies) {
     if (settled(reply)) continue;
@@ -88,7 +90,7 @@ std::expected<bool, std::string> delete_and_wait(const Cluster& cluster,
   ApiCaller api{cluster};
   // In the foreground, the object stays until its last pod has gone.
   const auto path = path_of(daemon_set);
-  const Reply reply = ask(api, Verb::remove, path, {{"propagationPolicy", "Foreground"}});
+  const Reply reply = ask(api, Verb::remove, path, R"({"propagationPolicy": "Foreground"})");
   if (!settled(reply)) return std::unexpected("cannot delete the DaemonSet: " + reply.problem);
   for (const Instant deadline = Steady::now() + patience; Steady::now() < deadline;) {
     if (ask(api, Verb::get, path).status == not_found) return true;

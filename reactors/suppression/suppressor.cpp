@@ -1,13 +1,12 @@
 #include "reactors/suppression/suppressor.h"
 
-#include <prometheus/counter.h>
 #include <prometheus/histogram.h>
-#include <prometheus/registry.h>
 #include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "metrics/families.h"
 #include "reactors/suppression/visits.h"
 
 namespace qrmd {
@@ -28,10 +27,9 @@ prometheus::Histogram& reaction_histogram(prometheus::Registry& registry) {
 }
 
 prometheus::Counter& preemption_counter(prometheus::Registry& registry) {
-  return prometheus::BuildCounter()
-      .Name("qrmd_suppression_preemptions_total")
-      .Help("Times that a reclaimed pod was interrupted because a protected one was waiting.")
-      .Register(registry)
+  return counter_family(
+             registry, "qrmd_suppression_preemptions_total",
+             "Times that a reclaimed pod was interrupted because a protected one was waiting.")
       .Add({});
 }
 

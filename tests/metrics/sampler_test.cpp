@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "state/spread.h"
 #include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"
@@ -150,13 +151,6 @@ void work_for_a_fifth_of_a_second_in_64_mib() {
   }
 }
 
-template <class Unit>
-std::int64_t total(const ByNode<Unit>& amounts) {
-  Unit sum;
-  for (const auto& [id, amount] : amounts) sum += amount;
-  return sum.value;
-}
-
 class SamplerInTheKernel : public testing::TestWithParam<KernelCgroups::Version> {};
 INSTANTIATE_TEST_SUITE_P(Versions, SamplerInTheKernel,
                          testing::Values(KernelCgroups::Version::v1, KernelCgroups::Version::v2));
@@ -175,12 +169,12 @@ TEST_P(SamplerInTheKernel, MeasuresAPodUntilItsCgroupIsMadeAgain) {
 
   kernel.run("kubepods/besteffort/podjob/app", work_for_a_fifth_of_a_second_in_64_mib);
   const PodUse use = take().reclaimed.at(job);
-  EXPECT_GT(total(use.cpu), 0);
-  EXPECT_LE(total(use.cpu), 1100);
+  EXPECT_GT(sum_of(use.cpu).value, 0);
+  EXPECT_LE(sum_of(use.cpu).value, 1100);
   // The test's v2 cgroups have no memory controller.
   if (GetParam() == KernelCgroups::Version::v1) {
     // The kernel's counts can lag behind the pages.
-    const auto held = [&] { return total(take().reclaimed.at(job).memory); };
+    const auto held = [&] { return sum_of(take().reclaimed.at(job).memory).value; };
     EXPECT_TRUE(eventually([&] { return std::abs(held() - mib(64).value) <= mib(8).value; }))
         << held();
   }
