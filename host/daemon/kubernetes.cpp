@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "host/environment.h"
+#include "host/kubeconfig.h"
 
 namespace qrmd {
 

@@ -3,7 +3,6 @@
 #include <expected>
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 namespace qrmd {
 
@@ -33,12 +32,5 @@ struct Cluster {
 
   std::string url() const;
 };
-
-// The current context's cluster and user.
-std::expected<Cluster, std::string> read_kubeconfig(const std::filesystem::path& file);
-
-// From what Kubernetes gives a pod: its service's host and port, and a service account's folder.
-std::expected<Cluster, std::string> read_in_cluster(std::string_view host, std::string_view port,
-                                                    const std::filesystem::path& account);
 
 }  // namespace qrmd

@@ -2,6 +2,7 @@
 
 #include "host/dra/door.h"
 #include "host/dra/plugin.pb.h"
+#include "host/kubeconfig.h"
 #include "host/qrm/plugin.pb.h"
 #include "host/qrm/protocol.h"
 #include "host/qrm/registration.pb.h"

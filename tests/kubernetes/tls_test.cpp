@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "host/kubeconfig.h"
 #include "tests/support/api_server.h"
 
 namespace qrmd {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "host/kubeconfig.h"
 #include "host/policies.h"
 #include "host/supervisor/supervisor.h"
 #include "reactors/kubernetes_link.h"

@@ -1,4 +1,4 @@
-#include "reactors/kubernetes/cluster.h"
+#include "host/kubeconfig.h"
 
 #include <gmock/gmock.h>
 
@@ -59,9 +59,12 @@ TEST_F(Kubeconfig, ReadsAWindowsFileWithAnEmptyDocument) {
 
 TEST_F(Kubeconfig, NamesWhatIsWrong) {
   for (const auto& [text, complaint] : std::vector<std::pair<std::string, std::string>>{
-           {"", "0 documents"},
-           {"just text", "no current-context"},
-           {"a: [", "line 1"},
+           {"", "it is empty"},
+           {with("server: a") + "---\n" + with("server: b"),
+            "kubeconfig:6: it holds a second document"},
+           {",", "not valid YAML"},
+           {"kind: Config", "no current-context"},
+           {"a: [", "kubeconfig:1: this is not valid YAML"},
            {"current-context: z", "no context named \"z\""},
            {with(""), "not a URL"},
            {with("server: 'ftp://a'"), "not a URL"},
@@ -75,6 +78,15 @@ TEST_F(Kubeconfig, NamesWhatIsWrong) {
     const auto cluster = read(text);
     ASSERT_FALSE(cluster) << text;
     EXPECT_THAT(cluster.error(), HasSubstr(complaint));
+  }
+}
+
+TEST_F(Kubeconfig, NoComplaintRepeatsASecret) {
+  for (const std::string& text : {std::string{"s3cr3t"}, with("server: a", "token: s3cr3t]"),
+                                  with("server: 'https://me:s3cr3t@a'")}) {
+    const auto cluster = read(text);
+    ASSERT_FALSE(cluster) << text;
+    EXPECT_THAT(cluster.error(), testing::Not(HasSubstr("s3cr3t")));
   }
 }
 
