@@ -45,7 +45,7 @@ TEST_F(Pinning, ARuntimeCanStillMakeAContainerWithEveryCpu) {
   apply(pinned("db", "1"));
   EXPECT_BECOMES(tree.cpus(db), "1");
   tree.make(db_pod + "/next");
-  EXPECT_TRUE(tree.write(db_pod + "/next", "cpuset.cpus", "0-1"));
+  EXPECT_TRUE(tree.accepts(db_pod + "/next", "cpuset.cpus", "0-1"));
   EXPECT_BECOMES(tree.read(db_pod + "/next", "cpuset.cpus"), "1");
 }
 
@@ -53,7 +53,7 @@ TEST_F(Pinning, ATreeMovesToCpusThatItHadNoneOf) {
   const auto [db_pod, db] = create("", "db");
   tree.make(db + "/inner");
   for (const auto& name : {db + "/inner", db, db_pod}) {
-    ASSERT_TRUE(tree.write(name, "cpuset.cpus", "0"));
+    tree.write(name, "cpuset.cpus", "0");
   }
   tree.run(db + "/inner");
   start();
@@ -68,8 +68,9 @@ TEST_F(Pinning, ContainersAreToldApartByTheRuntimesIdsUnderSystemdNames) {
   const auto logs = slice + "/crio-idlogs.scope";
   const auto monitor = slice + "/crio-conmon-idapp.scope";
   for (const auto& name : {app, logs, monitor}) tree.make(name);
-  ASSERT_TRUE(tree.set_quota(app, 100'000) && tree.set_quota(logs, 50'000));
-  ASSERT_TRUE(tree.set_quota(slice, 150'000));
+  tree.set_quota(app, 100'000);
+  tree.set_quota(logs, 50'000);
+  tree.set_quota(slice, 150'000);
   start();
   apply(pod("a-b", guaranteed(),
             {container("app", 1), container("logs", 0.5, gib(1), Role::sidecar)}));
@@ -113,7 +114,7 @@ TEST_F(Pinning, AQuotaReturnsWhenItsCpuGetsASecondOwner) {
 
 TEST_F(Pinning, DriftIsRepairedAndCountedAndOtherwiseNothingIsWritten) {
   const auto [db_pod, db] = create("", "db", 100'000);
-  ASSERT_TRUE(tree.write(db, tree.weight, 77));
+  tree.write(db, tree.weight, 77);
   start();
   apply(pinned("db", "1"));
   await_repair();
@@ -122,7 +123,7 @@ TEST_F(Pinning, DriftIsRepairedAndCountedAndOtherwiseNothingIsWritten) {
   EXPECT_EQ(metric("qrmd_cgroup_writes_total"), writes);
   EXPECT_EQ(metric("qrmd_cgroup_drift_total"), 0);
 
-  ASSERT_TRUE(tree.write(db, "cpuset.cpus", "0-1"));
+  tree.write(db, "cpuset.cpus", "0-1");
   EXPECT_BECOMES(metric("qrmd_cgroup_drift_total"), 1);
   EXPECT_EQ(tree.read(db, "cpuset.cpus"), "1");
   EXPECT_EQ(tree.read(db, tree.weight), "77");
@@ -148,14 +149,14 @@ TEST_F(Pinning, ACgroupThatGoesAndComesAgainIsANewOne) {
 }
 
 TEST_F(Pinning, AParentThatWithholdsTheCpusIsReportedAndTheQuotaStays) {
-  ASSERT_TRUE(tree.write("kubepods/burstable", "cpuset.cpus", "0"));
+  tree.write("kubepods/burstable", "cpuset.cpus", "0");
   const auto [db_pod, db] = create("burstable", "db", 100'000);
   start();
   apply(pinned("db", "1"));
   await_repair();
   EXPECT_THAT(readiness.notes()["cgroup-writes"], testing::HasSubstr("poddb"));
   EXPECT_EQ(tree.quota(db), "100000 100000");
-  ASSERT_TRUE(tree.write("kubepods/burstable", "cpuset.cpus", "0-1"));
+  tree.write("kubepods/burstable", "cpuset.cpus", "0-1");
   EXPECT_BECOMES(tree.cpus(db), "1");
   EXPECT_BECOMES(readiness.notes().size(), 0U);
 }
@@ -163,7 +164,7 @@ TEST_F(Pinning, AParentThatWithholdsTheCpusIsReportedAndTheQuotaStays) {
 TEST_F(Pinning, APodWithNoContainerNeedsNoCpusetController) {
   if (!tree.v2) GTEST_SKIP() << "this needs cgroup v2";
   tree.make("kubepods/burstable/poddb");
-  ASSERT_TRUE(tree.write("kubepods/burstable", "cgroup.subtree_control", "-cpuset"));
+  tree.write("kubepods/burstable", "cgroup.subtree_control", "-cpuset");
   start();
   apply(pinned("db", "1"));
   await_repair();
@@ -214,9 +215,7 @@ TEST_F(Throttling, EndsWhenThePodLeavesTheLedger) {
 TEST_F(Throttling, ThatIsRefusedLeavesTheContainerItsOwnLimit) {
   const auto [job_pod, job] = create("burstable", "job", 120'000);
   tree.make(job + "/inner");
-  if (!tree.v2) {
-    ASSERT_TRUE(tree.set_quota(job + "/inner", 120'000));
-  }
+  if (!tree.v2) tree.set_quota(job + "/inner", 120'000);
   options.settings.repair_interval = 1h;
   start();
   apply(pod("job", reclaimed(), 1));
@@ -241,14 +240,14 @@ TEST_F(Throttling, NeverEmptiesACpusetNorAsksForLessThanAMillisecond) {
 TEST_F(Throttling, GoesBelowAPodsOwnQuotaAndBurstAndLetsItsContainersRestart) {
   const auto [job_pod, job] = create("burstable", "job", 150'000);
   const std::string capped = tree.v2 ? job_pod : job;
-  ASSERT_TRUE(tree.write(capped, tree.burst, 100'000));
+  tree.write(capped, tree.burst, 100'000);
   start();
   apply(pod("job", reclaimed(), 1));
   await_repair();
   writer->set_throttles(cap("job", 200));
   EXPECT_EQ(tree.quota(capped), "20000 100000");
   tree.make(job_pod + "/next");
-  EXPECT_TRUE(tree.set_quota(job_pod + "/next", 150'000));
+  EXPECT_NO_THROW(tree.set_quota(job_pod + "/next", 150'000));
   tree.remove(job_pod + "/next");
   await_repair();
 
@@ -266,7 +265,7 @@ TEST_F(Throttling, LetsTheFirstContainerWithALimitStart) {
   writer->set_throttles(cap("job", 200));
   const std::string limited = job_pod + "/limited";
   tree.make(limited);
-  EXPECT_TRUE(tree.set_quota(limited, 150'000));
+  EXPECT_NO_THROW(tree.set_quota(limited, 150'000));
   EXPECT_BECOMES(tree.quota(tree.v2 ? job_pod : limited), "20000 100000");
 }
 
@@ -276,11 +275,11 @@ TEST_F(Throttling, SurvivesAnotherWriterWhoseQuotaThenBecomesThePodsOwn) {
   apply(pod("job", reclaimed(), 1));
   await_repair();
   writer->set_throttles(cap("job", 200));
-  ASSERT_TRUE(tree.set_quota(job_pod, -1));
+  tree.set_quota(job_pod, -1);
   EXPECT_BECOMES(tree.quota(job_pod), "20000 100000");
   EXPECT_EQ(metric("qrmd_cgroup_drift_total"), 1);
 
-  ASSERT_TRUE(tree.set_quota(job_pod, 70'000));
+  tree.set_quota(job_pod, 70'000);
   EXPECT_BECOMES(tree.quota(tree.v2 ? job_pod : job), "20000 100000");
   writer->set_throttles({});
   EXPECT_EQ(tree.quota(job_pod), "70000 100000");
@@ -289,7 +288,7 @@ TEST_F(Throttling, SurvivesAnotherWriterWhoseQuotaThenBecomesThePodsOwn) {
 
 TEST_F(Throttling, EndsWithACleanStop) {
   const auto [job_pod, job] = create("besteffort", "job");
-  ASSERT_TRUE(tree.write(job_pod, tree.weight, 2));
+  tree.write(job_pod, tree.weight, 2);
   start();
   apply(pod("job", reclaimed(), 1));
   await_repair();
@@ -337,7 +336,7 @@ TEST_F(Throttling, TheIdleClassLeavesEveryWeightThatOthersWriteWritable) {
   await_repair();
   EXPECT_EQ(tree.read(job_pod, "cpu.idle"), "1");
   for (const auto& name : {std::string{"kubepods/besteffort"}, job, batch_pod, unstarted}) {
-    EXPECT_TRUE(tree.write(name, tree.weight, 2)) << name;
+    EXPECT_TRUE(tree.accepts(name, tree.weight, 2)) << name;
   }
   apply(Remove{{"job"}});
   EXPECT_BECOMES(tree.read(job_pod, "cpu.idle"), "0");

@@ -32,7 +32,7 @@ class WithMemory : public Base {
     ASSERT_GE(charged(cgroup), cached);
   }
   void fill_anonymous(const std::string& cgroup, Bytes amount) {
-    tree.write(cgroup, tree.v2 ? "memory.swap.max" : "memory.swappiness", 0);
+    tree.accepts(cgroup, tree.v2 ? "memory.swap.max" : "memory.swappiness", 0);
     tree.run(cgroup, [&] { hold_anonymous(amount); });
   }
 
@@ -197,7 +197,7 @@ TEST_F(Knobs, ReachOnlyBelowThePodsCgroup) {
 
 TEST_F(NumaMemory, PagesFollowAContainerToItsNewNode) {
   const auto [db_pod, db] = create("", "db");
-  ASSERT_TRUE(tree.write(db, "cpuset.mems", "0"));
+  tree.write(db, "cpuset.mems", "0");
   fill_anonymous(db, mib(32));
   ASSERT_GE(used_memory(tree.at(db)).value()[NumaId{0}], mib(30));
   start(guest_machine);
@@ -208,7 +208,7 @@ TEST_F(NumaMemory, PagesFollowAContainerToItsNewNode) {
 
 TEST_F(NumaMemory, AnAdvisorMovesPagesOffANode) {
   const auto [web_pod, web] = create("burstable", "web");
-  ASSERT_TRUE(tree.write(web, "cpuset.cpus", "0"));
+  tree.write(web, "cpuset.cpus", "0");
   fill_anonymous(web, mib(32));
   ASSERT_GE(used_memory(tree.at(web)).value()[NumaId{0}], mib(30));
   start(guest_machine);

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <gmock/gmock.h>
 #include <prometheus/registry.h>
 
 #include <atomic>
 
 #include "reactors/cgroups/writer.h"
-#include "tests/support/runtime_tree.h"
+#include "tests/support/kernel_cgroups.h"
 #include "tests/support/test_node.h"
 
 namespace qrmd {
@@ -70,7 +71,7 @@ class WriterTest : public testing::Test {
     const std::string pod = std::filesystem::path{"kubepods"} / tier / ("pod" + uid);
     for (const auto& name : {pod, pod + "/idmain"}) {
       tree.make(name);
-      EXPECT_TRUE(tree.set_quota(name, quota));
+      tree.set_quota(name, quota);
     }
     return {pod, pod + "/idmain"};
   }
@@ -101,7 +102,7 @@ class WriterTest : public testing::Test {
     return ids;
   }
 
-  RuntimeTree tree;
+  KernelCgroups tree;
   std::atomic<int> surveys = 0;
   CgroupWriter::Options options{
       .root = tree.root(),

@@ -1,6 +1,6 @@
 #include "host/advisor/scripted_advisor.h"
 #include "tests/support/daemon.h"
-#include "tests/support/runtime_tree.h"
+#include "tests/support/kernel_cgroups.h"
 
 namespace qrmd {
 namespace {
@@ -32,7 +32,7 @@ class DaemonCgroups : public DaemonTest {
     start();
   }
 
-  RuntimeTree tree;
+  KernelCgroups tree;
   const std::string job = "kubepods/besteffort/podjob";
   const std::string web = "kubepods/burstable/podweb";
 };

@@ -8,8 +8,8 @@
 #include "host/supervisor/supervisor.h"
 #include "tests/support/claims.h"
 #include "tests/support/daemon.h"
+#include "tests/support/kernel_cgroups.h"
 #include "tests/support/nri_runtime.h"
-#include "tests/support/runtime_tree.h"
 
 namespace qrmd {
 namespace {
@@ -498,7 +498,7 @@ TEST_F(Nri, AnotherMachinesDaemonMustBeToldItsSocket) {
 }
 
 TEST_F(Nri, CgroupsAreFoundByTheRuntimesIdsAndRegrowWithNoFurtherCall) {
-  const RuntimeTree tree;
+  const KernelCgroups tree;
   if (!tree.usable()) GTEST_SKIP() << "cgroups cannot be made here";
   tree.make("kubepods");
   if (!cpu_list(tree.cpus("kubepods")).contains(cpu_list("0-1")))

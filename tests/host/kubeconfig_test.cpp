@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/cgroup_trees.h"
+#include "tests/support/files.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "host/scratch_folder.h"
-#include "tests/support/cgroup_trees.h"
+#include "tests/support/files.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -5,8 +5,8 @@
 
 #include "host/policies.h"
 #include "host/supervisor/supervisor.h"
-#include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
+#include "tests/support/files.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

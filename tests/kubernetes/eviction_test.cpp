@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include "tests/support/cluster_test.h"
+#include "tests/support/kernel_cgroups.h"
 
 namespace qrmd {
 namespace {
@@ -99,16 +100,10 @@ TEST_F(Evictions, NothingIsWatchedUntilThereIsAReclaimedPod) {
 
 // The limit is 256Mi, so the floor is 32Mi.
 TEST_F(Evictions, RealGrowthTowardsThePodsLimitEvictsOnePodPastABlockedOne) {
-  const bool v2 = std::filesystem::exists("/sys/fs/cgroup/cgroup.controllers");
-  KernelCgroups cgroups{v2 ? KernelCgroups::Version::v2 : KernelCgroups::Version::v1};
+  KernelCgroups cgroups;
   if (!cgroups.usable()) GTEST_SKIP() << "cgroups cannot be made here";
-  const auto tree = cgroups.root() / (v2 ? "kubepods" : "memory/kubepods");
-  if (v2) {
-    for (const auto& parent : {cgroups.root(), tree, tree / "besteffort"}) {
-      put_file(parent / "cgroup.subtree_control", "+memory");
-    }
-  }
-  put_file(tree / (v2 ? "memory.max" : "memory.limit_in_bytes"), fmt::to_string(mib(256).value));
+  cgroups.make("kubepods");
+  cgroups.write("kubepods", cgroups.memory_max, mib(256).value);
   flags["--cgroup-root"] = cgroups.root();
   start();
   const auto grow = [&](const TestPod& pod, const char* qos, Bytes size) {

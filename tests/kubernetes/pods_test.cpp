@@ -1,5 +1,6 @@
 #include "reactors/kubernetes/watched_pod.h"
 #include "tests/support/cluster_test.h"
+#include "tests/support/kernel_cgroups.h"
 
 namespace qrmd {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/support/cgroup_trees.h"
+#include "tests/support/kernel_cgroups.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

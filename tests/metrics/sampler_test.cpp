@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "state/spread.h"
-#include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
+#include "tests/support/kernel_cgroups.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {
@@ -171,7 +171,7 @@ TEST_P(SamplerInTheKernel, MeasuresAPodUntilItsCgroupIsMadeAgain) {
   const PodUse use = take().reclaimed.at(job);
   EXPECT_GT(sum_of(use.cpu).value, 0);
   EXPECT_LE(sum_of(use.cpu).value, 1100);
-  // The test's v2 cgroups have no memory controller.
+  // Beside v1, v2 has no memory controller.
   if (GetParam() == KernelCgroups::Version::v1) {
     // The kernel's counts can lag behind the pages.
     const auto held = [&] { return sum_of(take().reclaimed.at(job).memory).value; };

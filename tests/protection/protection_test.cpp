@@ -67,7 +67,8 @@ class Protection : public DaemonTest {
     };
     // Before Linux 6.2, joining a cpuset undoes the first pin.
     auto& process = processes.emplace_back(
-        pinned(cgroups->inside(pods.at(pod), pinned({"sh", "-c", "echo started; " + script}))),
+        pinned(cgroups->inside(pods.at(pod) + "/main",
+                               pinned({"sh", "-c", "echo started; " + script}))),
         daemon.folder() / std::to_string(processes.size()));
     EXPECT_TRUE(eventually([&] { return process.output().contains("started"); }))
         << process.output();
@@ -103,12 +104,10 @@ class Protection : public DaemonTest {
   double level(const std::string& pod) const {
     return sum("qrmd_suppression_level", fmt::format(R"(pod="{}")", pod));
   }
-  bool throttled(const std::string& pod) const {
-    return cgroups->cpu_limit(pods.at(pod)).has_value();
-  }
+  bool throttled(const std::string& pod) const { return cgroups->has_cpu_limit(pods.at(pod)); }
   CpuSet cpus_of(const std::string& pod) const {
     const auto set_of = [&](const std::string& cgroup) {
-      return cpu_list(read_kernel_file(cgroups->file(cgroup, "cpuset.cpus")).value());
+      return cpu_list(cgroups->read(cgroup, "cpuset.cpus"));
     };
     // On v2 a container that names no CPUs has its pod's.
     const CpuSet own = set_of(pods.at(pod) + "/main");
@@ -250,8 +249,7 @@ TEST_F(Probes, APodThatItsOwnLimitThrottlesIsNoVictim) {
   run("bystander", here, spin);
   run("victim", here, spin);
   const auto times_limited = [&] {
-    const auto stat = read_kernel_file(cgroups->file(pods.at("victim"), "cpu.stat"));
-    return number_after(stat.value(), "nr_throttled").value();
+    return number_after(cgroups->read(pods.at("victim"), "cpu.stat"), "nr_throttled").value();
   };
   const auto before = times_limited();
   const double at_start = blame("bystander");

@@ -7,8 +7,8 @@
 
 #include "reactors/kubernetes/api_caller.h"
 #include "reactors/kubernetes/watch.h"
-#include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
+#include "tests/support/files.h"
 
 namespace qrmd {
 namespace {

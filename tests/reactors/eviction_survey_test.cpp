@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "reactors/eviction/survey.h"
-#include "tests/support/cgroup_trees.h"
+#include "tests/support/files.h"
 #include "tests/support/test_node.h"
 
 namespace qrmd::eviction {

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "tests/support/cgroup_trees.h"
+#include "tests/support/files.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -7,8 +7,8 @@
 
 #include "host/demo/local_daemon.h"
 #include "reactors/kubernetes/api_caller.h"
-#include "tests/support/cgroup_trees.h"
 #include "tests/support/eventually.h"
+#include "tests/support/files.h"
 #include "tests/support/machines.h"
 
 namespace qrmd {

@@ -18,3 +18,7 @@ template <class Condition>
 }
 
 }  // namespace qrmd
+
+// Shows the last value if it never comes to be the one expected.
+#define EXPECT_BECOMES(actual, expected) \
+  EXPECT_TRUE(qrmd::eventually([&] { return (actual) == (expected); })) << "It is " << (actual)

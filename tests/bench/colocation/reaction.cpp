@@ -28,7 +28,7 @@ Reaction time_one_reaction(Stage& stage, int trial) {
   }
 
   const Descriptor writes{inotify_init1(IN_CLOEXEC)};
-  const auto quota = stage.cgroups().file(pod, KubeletCgroups::quota_file());
+  const auto quota = path_of(stage.cgroups().at(pod), stage.cgroups().quota_file);
   inotify_add_watch(writes.get(), quota.c_str(), IN_MODIFY);
   const auto used = [&] { return cpu_time(stage.cgroups().at(pod)).value().used; };
   const auto used_before = used();
@@ -39,7 +39,7 @@ Reaction time_one_reaction(Stage& stage, int trial) {
   for (pollfd file{writes.get(), POLLIN};;) {
     const bool written = poll(&file, 1, patience_ms) > 0;
     throttled = Clock::now();
-    if (!written || stage.cgroups().cpu_limit(pod)) break;
+    if (!written || stage.cgroups().has_cpu_limit(pod)) break;
     std::array<char, 4096> events{};
     std::ignore = read(writes.get(), events.data(), events.size());
   }

@@ -110,7 +110,7 @@ std::unique_ptr<ChildProcess> Stage::run(const std::string& pod, std::vector<std
   const auto output = scratch_ / pods_.at(pod).first.text;
   fs::remove(output);
   role.insert(role.begin(), beside_us("colocation_workload"));
-  return std::make_unique<ChildProcess>(cgroups_.inside(pod, std::move(role)), output);
+  return std::make_unique<ChildProcess>(cgroups_.inside(pod + "/main", std::move(role)), output);
 }
 
 std::vector<double> numbers_from(const ChildProcess& process) {
