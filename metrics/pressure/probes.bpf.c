@@ -396,8 +396,9 @@ static __always_inline struct owner current_owner(void) {
   return owner_of(BPF_CORE_READ(task, sched_task_group));
 }
 
-// Whether the present task has met a memory limit of its pod, or of a cgroup within it.
-static __always_inline int at_own_limit(int pod_level) {
+// Whether the nearest memory limit that the present task has met lies above its pod. One that has
+// met none is reclaiming on purpose, as qrmd does when it writes to a cgroup's memory.reclaim.
+static __always_inline int at_shared_limit(int pod_level) {
   const struct task_struct* task = current_task();
   const struct css_set* set = BPF_CORE_READ(task, cgroups);
   const __u64 controller = bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id);
@@ -405,11 +406,11 @@ static __always_inline int at_own_limit(int pod_level) {
   const struct mem_cgroup* group = 0;
   bpf_probe_read_kernel(&group, sizeof group, states + controller * sizeof group);
 
-  for (int depth = 0; depth <= deepest_nesting; ++depth) {
-    if (!group || BPF_CORE_READ(group, css.cgroup, level) < pod_level) break;
+  for (int depth = 0; depth <= 2 * deepest_nesting && group; ++depth) {
     const __u64 wanted = (__u64)BPF_CORE_READ(group, memory.usage.counter) + largest_charge;
-    if (wanted >= BPF_CORE_READ(group, memory.max)) return 1;
-    if (wanted >= BPF_CORE_READ(group, memory.high)) return 1;
+    if (wanted >= BPF_CORE_READ(group, memory.max) || wanted >= BPF_CORE_READ(group, memory.high)) {
+      return BPF_CORE_READ(group, css.cgroup, level) < pod_level;
+    }
     group = (const struct mem_cgroup*)BPF_CORE_READ(group, css.parent);
   }
   return 0;
@@ -417,7 +418,7 @@ static __always_inline int at_own_limit(int pod_level) {
 
 static __always_inline int begin_reclaim(int for_a_limit) {
   const struct owner owner = current_owner();
-  if (owner.role != role_protected || (for_a_limit && at_own_limit(owner.level))) return 0;
+  if (owner.role != role_protected || (for_a_limit && !at_shared_limit(owner.level))) return 0;
   const __u64 thread = bpf_get_current_pid_tgid();
   const __u64 now = bpf_ktime_get_ns();
   bpf_map_update_elem(&reclaim_starts, &thread, &now, BPF_ANY);

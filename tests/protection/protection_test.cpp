@@ -271,6 +271,17 @@ TEST_F(Probes, ReclaimIsAStallUnlessThePodsOwnLimitCausesIt) {
   EXPECT_EQ(sum("qrmd_stalled_seconds_total", R"(pod="limited".*stall="reclaim")"), 0);
 }
 
+TEST_F(Probes, TakingMemoryBackFromAnotherPodIsNoStall) {
+  add("agent", "shared");
+  add("batch", "reclaimed");
+  ASSERT_TRUE(eventually([&] { return metric(R"(qrmd_pressure_sensor{kind="ebpf"})") == 1; }));
+  run("batch", here, "exec sleep 600");
+  const auto file =
+      path_of(cgroups->at(pods.at("batch")), cgroups->v2 ? "memory.reclaim" : "memory.force_empty");
+  run("agent", here, "echo 1G >" + file.string()).wait();
+  EXPECT_EQ(sum("qrmd_stalled_seconds_total", R"(pod="agent".*stall="reclaim")"), 0);
+}
+
 TEST_F(Probes, TheyRestWithoutAReclaimedPodAndAPodsSeriesGoWithIt) {
   const std::string active = R"(qrmd_pressure_sensor{kind="ebpf"})";
   EXPECT_EQ(metric(active), 0);
