@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <atomic>
 
@@ -28,6 +29,13 @@ std::expected<Descriptor, std::string> open_trigger(const fs::path& file, micros
   const auto rule = fmt::format("some {} {}", window.count() / least_share, window.count());
   if (trigger && write(trigger.get(), rule.c_str(), rule.size() + 1) > 0) return trigger;
   return system_failure("cannot set a PSI trigger on {}", quote(file.native()));
+}
+
+// Each holds a descriptor, and admission must never run out of those.
+std::size_t most_triggers() {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  return descriptors.rlim_cur / 2;
 }
 
 // How often the pod or one of its containers has met its own limit.
@@ -69,6 +77,11 @@ class Psi final : public Sensor {
       for (const auto& [stall, name] : {std::pair{Stall::cpu_wait, "cpu.pressure"},
                                         std::pair{Stall::reclaim, "memory.pressure"}}) {
         if (!active_ || pod.reclaimed || triggers_.contains({uid, stall})) continue;
+        if (triggers_.size() >= most_triggers()) {
+          return std::unexpected(
+              fmt::format("cannot watch more than {} pods with PSI; raise the limit on open files",
+                          triggers_.size() / 2));
+        }
         auto file = open_trigger(unified_ / pod.cgroup.name / name, window_);
         if (file) {
           triggers_[{uid, stall}] = {std::move(*file), pod.cgroup_id};
