@@ -12,10 +12,15 @@ bool is_our_container(const Cgroup& cgroup) {
   return cgroup.v2 && equivalent(cgroup.folder("cpuset"), "/sys/fs/cgroup", unseen);
 }
 
+enum class Pinned : std::uint8_t { already, now, no };
+
 // Writes one pod's sets, and remembers the worst that came of it.
 template <class Set>
 class Pinning {
  public:
+  static constexpr bool nodes = std::is_same_v<Set, NodeSet>;
+  static constexpr std::string_view file = nodes ? "cpuset.mems" : "cpuset.cpus";
+
   explicit Pinning(CgroupFiles& files) : files_(files) {}
 
   Pinned result() const { return result_; }
@@ -64,9 +69,6 @@ class Pinning {
   }
 
  private:
-  static constexpr bool nodes = std::is_same_v<Set, NodeSet>;
-  static constexpr std::string_view file = nodes ? "cpuset.mems" : "cpuset.cpus";
-
   static std::optional<Set> read(const Cgroup& cgroup, std::string_view name) {
     const auto text = read_kernel_file(path_of(cgroup, name));
     if (!text) return std::nullopt;
@@ -110,10 +112,12 @@ class Pinning {
 }  // namespace
 
 template <class Set>
-Pinned settle_pins(CgroupFiles& files, const Pins<Set>& pins) {
+bool settle_pins(CgroupFiles& files, const Pins<Set>& pins, bool held) {
   Pinning<Set> pinning{files};
   pins.pod.v2 ? pinning.pin_v2(pins) : pinning.pin_v1(pins);
-  return pinning.result();
+  if (held && pinning.result() == Pinned::now && !files.dry_run())
+    files.drifted(Pinning<Set>::file);
+  return pinning.result() != Pinned::no;
 }
 
 void unpin(CgroupFiles& files, const Cgroup& pod) {
@@ -121,7 +125,7 @@ void unpin(CgroupFiles& files, const Cgroup& pod) {
   Pinning<NodeSet>{files}.widen(pod);
 }
 
-template Pinned settle_pins(CgroupFiles&, const Pins<CpuSet>&);
-template Pinned settle_pins(CgroupFiles&, const Pins<NodeSet>&);
+template bool settle_pins(CgroupFiles&, const Pins<CpuSet>&, bool);
+template bool settle_pins(CgroupFiles&, const Pins<NodeSet>&, bool);
 
 }  // namespace qrmd

@@ -15,12 +15,11 @@ struct Pins {
   std::vector<std::pair<Cgroup, Set>> containers;
 };
 
-enum class Pinned : std::uint8_t { already, now, no };
-
-// Never writes an empty set. The kernel moves the pages of a container whose nodes change, which
-// can take seconds.
+// Returns whether they took effect. `held` says that these very pins did before, so that any write
+// now counts as drift. It never writes an empty set. The kernel moves the pages of a container
+// whose nodes change, which can take seconds.
 template <class Set>
-Pinned settle_pins(CgroupFiles& files, const Pins<Set>& pins);
+bool settle_pins(CgroupFiles& files, const Pins<Set>& pins, bool held = false);
 
 // Gives the pod and its containers all the CPUs and memory nodes of the pod's parent.
 void unpin(CgroupFiles& files, const Cgroup& pod);

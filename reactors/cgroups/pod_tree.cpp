@@ -87,11 +87,7 @@ void PodTree::settle_cpu(const Orders& orders, Effort effort) {
   if (effort != Effort::quota && plan->settings.cpusets) {
     auto cpus = cpu_placing(*plan->snapshot, *throttles, *pod);
     if (const bool same = cpus == cpus_; !same || effort == Effort::repair) {
-      const Pinned pinned = settle_pins(files_, pins(cpus));
-      if (same && pinned_ && pinned == Pinned::now && !files_.dry_run()) {
-        files_.drifted("cpuset.cpus");
-      }
-      pinned_ = pinned != Pinned::no;
+      pinned_ = settle_pins(files_, pins(cpus), same && pinned_);
       cpus_ = std::move(cpus);
     }
     unthrottled_.reset();
@@ -119,9 +115,9 @@ void PodTree::settle_mems(const Plan& plan, Effort effort, Chores& chores) {
   auto mems = memory_placing(*plan.snapshot, *pod);
   const bool same = mems == mems_;
   if (same && effort != Effort::repair) return;
-  chores.post("mems " + uid_.text, [&files = files_, wanted = pins(mems), same] {
-    const bool moved = settle_pins(files, wanted) == Pinned::now;
-    if (moved && same && !files.dry_run()) files.drifted("cpuset.mems");
+  if (!same) mems_pinned_ = std::make_shared<bool>(false);
+  chores.post("mems " + uid_.text, [&files = files_, wanted = pins(mems), pinned = mems_pinned_] {
+    *pinned = settle_pins(files, wanted, *pinned);
     return false;
   });
   mems_ = std::move(mems);

@@ -68,7 +68,8 @@ class PodTree {
   PodCgroup ids_;
   std::vector<Child> children_;
   bool started_ = false;
-  bool pinned_ = false;
+  bool pinned_ = false;                // Whether `cpus_` took effect.
+  std::shared_ptr<bool> mems_pinned_;  // The same of `mems_`, which only a chore can know.
   // What was last settled, for these very children.
   std::optional<Placing<CpuSet>> cpus_;
   std::optional<Placing<NodeSet>> mems_;

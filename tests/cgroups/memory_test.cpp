@@ -1,8 +1,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <future>
+
 #include "metrics/cgroup_use.h"
 #include "reactors/cgroups/pages.h"
+#include "reactors/cgroups/pod_tree.h"
 #include "tests/cgroups/writer_test.h"
 
 namespace qrmd {
@@ -193,6 +196,37 @@ TEST_F(Knobs, ReachOnlyBelowThePodsCgroup) {
   EXPECT_EQ(advise({Knob::cgroup_config, "/kubepods/besteffort-7", MilliCpu{1}}), "absent");
   EXPECT_EQ(advise({Knob::cgroup_config, "/kubepods//besteffort/", MilliCpu{1}}), "taken");
   writer.reset();
+}
+
+TEST_F(Memory, AFirstPinThatHadToWaitIsNoDrift) {
+  const ScratchFolder root;
+  const Cgroup cgroup{root.path(), "poddb", true};
+  put_file(path_of(cgroup, "cpuset.mems"), "");
+  node.emplace(two_cpus, Settings{});
+  apply(pinned("db", "1"));
+  CgroupFiles files{false, registry, readiness};
+  PodTree pod_tree{{"db"}, cgroup, files};
+  Chores chores;
+  const auto repair_twice_behind_other_work = [&] {
+    std::promise<void> asked;
+    std::atomic<bool> done = false;
+    chores.post("other work", [waiting = asked.get_future().share()] {
+      waiting.wait();
+      return false;
+    });
+    for (int repair = 0; repair < 2; ++repair) {
+      pod_tree.settle_mems({node->snapshot()}, PodTree::Effort::repair, chores);
+    }
+    chores.post("last", [&] { return done.exchange(true); });
+    asked.set_value();
+    EXPECT_BECOMES(done.load(), true);
+    EXPECT_EQ(text_of(cgroup, "cpuset.mems"), "0");
+  };
+  repair_twice_behind_other_work();
+  EXPECT_EQ(metric("qrmd_cgroup_drift_total"), 0);
+  put_file(path_of(cgroup, "cpuset.mems"), "0-1");
+  repair_twice_behind_other_work();
+  EXPECT_EQ(metric("qrmd_cgroup_drift_total"), 1);
 }
 
 TEST_F(NumaMemory, PagesFollowAContainerToItsNewNode) {
