@@ -16,9 +16,9 @@ Judge::Ruling Judge::hear(View view) {
   // A verdict may yet be blocked. The next victim must not then start its wait all over.
   const auto awaited = [](const auto& entry) { return entry.second.awaited; };
   if (!hearing.verdicts.empty() || std::ranges::any_of(records_, awaited)) {
-    std::erase_if(
-        onsets_, [](const auto& onset) { return onset.first.rule != Rule::suppression_tolerance; });
-    hearing.onsets.merge(onsets_);
+    for (const Candidate& pod : hearing.view().pods) {
+      hearing.onsets.insert(onsets_.extract({Rule::suppression_tolerance, pod.uid.text}));
+    }
   }
   onsets_ = std::move(hearing.onsets);
 

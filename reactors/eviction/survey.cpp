@@ -80,7 +80,7 @@ View Survey::look(const Snapshot& snapshot, Instant now) {
     if (const auto held = suppressions.extract(pod.uid)) pod.suppression = held.mapped();
     if (const auto use = memory_.find(pod.uid); use != memory_.end()) pod.memory = use->second;
     if (const auto use = cpu_.reclaimed.find(pod.uid); use != cpu_.reclaimed.end()) {
-      for (const auto& [id, used] : use->second.cpu) pod.cpu_use += used;
+      pod.cpu_use = sum_of(use->second.cpu);
     }
   }
   view.overdrafts = overdrafts_;
@@ -124,8 +124,8 @@ std::vector<Zone> Survey::read_zones(const Snapshot& snapshot, Instant now) cons
   }
   if (sources_.pressure == nullptr) return zones;
   for (const auto& [id, stalls] : sources_.pressure->reclaim_stalls()) {
-    for (Zone& zone : zones)
-      zone.stalling |= zone.nodes.contains(id) && now - stalls.last < stall_gap;
+    if (now - stalls.last >= stall_gap) continue;
+    for (Zone& zone : zones) zone.stalling |= zone.nodes.contains(id);
   }
   return zones;
 }
@@ -137,7 +137,10 @@ void Survey::measure(const Snapshot& snapshot, Instant now) {
   tree_ = trees.empty() ? std::nullopt : std::optional{trees.front()};
   pod_cgroups_.clear();
   // Without the pods' cgroups, what they use would be taken for protected pods' use.
-  if (sources_.machine_root.empty() || !tree_) return;
+  if (sources_.machine_root.empty() || !tree_) {
+    cpu_ = {};
+    return;
+  }
   if (!sampler_) sampler_.emplace(sources_.machine_root, *cgroups_);
   auto sample = sampler_->take(snapshot, now);
   if (!sample) {

@@ -23,7 +23,12 @@ NodeReporter::NodeReporter(Client& client, const Dispatcher& dispatcher, const P
       advertised_(
           gauge_family(registry, "qrmd_kubernetes_advertised",
                        "The lent capacity that the node's object shows, in the resource's unit.")),
-      pace_(client, settings.report_interval, [this] { review(); }) {}
+      pace_(client, settings.report_interval, [this] { review(); }) {
+  // After a reload, names that are no longer listed would keep their last figures.
+  for (const LentName& lent : lent_names) {
+    advertised_.Remove(&advertised_.Add({{"resource", std::string{lent.name}}}));
+  }
+}
 
 void NodeReporter::review() {
   const auto& node = node_.node();

@@ -48,6 +48,9 @@ TEST_F(Reports, FollowAReload) {
   more_settings["kubernetes"] = settings;
   put_file(flags["--config"], more_settings.dump());
   EXPECT_TRUE(offers("kubernetes.io/batch-cpu", 14'000));
+  more_settings["kubernetes"]["reclaimedNames"] = "koordinator";
+  put_file(flags["--config"], more_settings.dump());
+  EXPECT_BECOMES(get("/metrics").body.contains(katalyst_cpu), false);
 }
 
 class DryRun : public ClusterTest {

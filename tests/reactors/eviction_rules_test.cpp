@@ -283,6 +283,16 @@ TEST_F(Tolerance, TheNextVictimDoesNotWaitAgainWhenTheFirstIsBlocked) {
   EXPECT_EQ(hear(), "four");
 }
 
+TEST_F(Tolerance, APodThatLeavesIsForgottenThoughAVerdictIsAwaited) {
+  ASSERT_EQ(after(300s), "eight");
+  const Candidate four = view.pods.front();
+  view.pods.erase(view.pods.begin());
+  EXPECT_EQ(hear(), "");
+  view.pods.push_back(four);
+  answer(Outcome::blocked);
+  EXPECT_EQ(after(299s), "eight");
+}
+
 TEST_F(Tolerance, APodMayTolerateLessButNotMore) {
   view.pods[0].tolerance = 1.5;
   view.pods[1].tolerance = 100;

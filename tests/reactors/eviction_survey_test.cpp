@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <malloc.h>
 
 #include "reactors/eviction/survey.h"
 #include "tests/support/files.h"
@@ -83,6 +84,19 @@ TEST_F(Surveyed, AContainerAboveItsMemoryHighIsAnOverdraft) {
   EXPECT_EQ(view.pods.at(0).all_memory(), mib(3));
   ASSERT_EQ(view.overdrafts.size(), 1);
   EXPECT_EQ(view.overdrafts[0].excess, mib(2));
+}
+
+TEST_F(Surveyed, NothingIsKeptOfPodsThatCameAndWentUnmeasured) {
+  const auto heap_after = [&](int first, int last) {
+    for (int index = first; index < last; ++index) {
+      EXPECT_EQ(node.apply(pod(std::to_string(index), reclaimed(), 0.1)), "ok");
+      look();
+      EXPECT_EQ(node.remove(std::to_string(index)), "ok");
+    }
+    return mallinfo2().uordblks;
+  };
+  const auto settled = heap_after(0, 100);
+  EXPECT_LT(heap_after(100, 600), settled + 32'000);
 }
 
 TEST_F(Surveyed, APodIsStrandedWhenEveryCpuIsOwned) {
