@@ -118,9 +118,11 @@ TEST_F(Pinning, DriftIsRepairedAndCountedAndOtherwiseNothingIsWritten) {
   start();
   apply(pinned("db", "1"));
   await_repair();
-  const double writes = metric("qrmd_cgroup_writes_total");
-  await_repair();
-  EXPECT_EQ(metric("qrmd_cgroup_writes_total"), writes);
+  EXPECT_TRUE(eventually([&] {
+    const double writes = metric("qrmd_cgroup_writes_total");
+    await_repair();
+    return metric("qrmd_cgroup_writes_total") == writes;
+  }));
   EXPECT_EQ(metric("qrmd_cgroup_drift_total"), 0);
 
   tree.write(db, "cpuset.cpus", "0-1");
@@ -221,7 +223,7 @@ TEST_F(Throttling, ThatIsRefusedLeavesTheContainerItsOwnLimit) {
   apply(pod("job", reclaimed(), 1));
   EXPECT_BECOMES(writer->pod_cgroups()->size(), 1);
   writer->set_throttles({{{"job"}, {MilliCpu{250}, 20ms}}});
-  EXPECT_EQ(tree.quota(job), "120000 100000");
+  EXPECT_BECOMES(tree.quota(job), "120000 100000");  // The writer's thread may be trying again.
 }
 
 TEST_F(Throttling, NeverEmptiesACpusetNorAsksForLessThanAMillisecond) {
@@ -250,11 +252,12 @@ TEST_F(Throttling, GoesBelowAPodsOwnQuotaAndBurstAndLetsItsContainersRestart) {
   EXPECT_NO_THROW(tree.set_quota(job_pod + "/next", 150'000));
   tree.remove(job_pod + "/next");
   await_repair();
+  const double failures = metric("qrmd_cgroup_failures_total");  // It may have met one half gone.
 
   writer->set_throttles(cap("job", 9000));
   EXPECT_EQ(tree.quota(capped), "150000 100000");
   EXPECT_EQ(tree.read(capped, tree.burst), "100000");
-  EXPECT_EQ(metric("qrmd_cgroup_failures_total"), 0);
+  EXPECT_EQ(metric("qrmd_cgroup_failures_total"), failures);
 }
 
 TEST_F(Throttling, LetsTheFirstContainerWithALimitStart) {

@@ -31,8 +31,11 @@ class WithMemory : public Base {
   void fill_cache(const std::string& cgroup) {
     std::ofstream{file_}.close();
     std::filesystem::resize_file(file_, cached.value);
-    tree.run(cgroup, [&] { std::ifstream{file_}.ignore(cached.value); });
-    ASSERT_GE(charged(cgroup), cached);
+    // An earlier reclaim may still be at work.
+    ASSERT_TRUE(eventually([&] {
+      tree.run(cgroup, [&] { std::ifstream{file_}.ignore(cached.value); });
+      return charged(cgroup) >= cached;
+    }));
   }
   void fill_anonymous(const std::string& cgroup, Bytes amount) {
     tree.accepts(cgroup, tree.v2 ? "memory.swap.max" : "memory.swappiness", 0);
@@ -104,11 +107,13 @@ TEST_F(Memory, WhatCannotBeReclaimedIsHeldUntilTheDeadlineAndNeverKilled) {
   const auto [job_pod, job] = create("besteffort", "job");
   fill_anonymous(job, mib(32));
   options.settings.memory_budgets = true;
-  options.settings.memory_high_deadline = 3s;
+  options.settings.memory_high_deadline = 1h;
   start();
   apply(pod("job", reclaimed(), 1));
   apply(headroom(mib(16)));
   EXPECT_BECOMES(limited(job_pod, "memory.high"), tree.v2);
+  options.settings.memory_high_deadline = 1s;
+  writer->reconfigure(options.settings);
   EXPECT_BECOMES(limited(job_pod, "memory.high"), false);
   EXPECT_BECOMES(metric("qrmd_cgroups_over_memory_budget"), 1);
   EXPECT_FALSE(limited(job_pod, tree.memory_max));

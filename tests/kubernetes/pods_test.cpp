@@ -48,6 +48,7 @@ TEST_F(Pods, AWrongAnnotationIsCorrectedAndARightOneIsLeftAlone) {
   ASSERT_TRUE(annotated(pod, node));
   annotate(pod, std::string{bind_result_key}, "7");
   ASSERT_TRUE(annotated(pod, node));
+  ASSERT_TRUE(eventually([&] { return annotations_written() >= 2; }));
   catch_up();
   EXPECT_EQ(annotations_written(), 2);
 
@@ -114,8 +115,7 @@ TEST_F(Pods, AStaticPodIsAnnotatedThroughItsMirrorAndOutlivesIt) {
 
 TEST_F(Pods, ARestartedStaticPodOutlivesTheEndOfItsLastRun) {
   const TestPod pod = create_static("etcd");
-  admit(pod);
-  catch_up();
+  ASSERT_TRUE(annotated(pod, admit(pod).mems.list()));
   must(kubelet->remove(pod.description.uid));
   admit(pod);
   catch_up();
@@ -159,8 +159,9 @@ TEST_F(Pods, TheWatchSurvivesARestartAndACompaction) {
   // They fill more than one page of a list.
   std::vector<TestPod> all;
   all.reserve(25);
-  while (all.size() < 25)
+  while (all.size() < 25) {
     all.push_back(run({fmt::format("web-{}", all.size()), "shared", 0.1, mib(1)}));
+  }
   catch_up();
 
   kill(daemon.process().id(), SIGSTOP);
@@ -234,7 +235,7 @@ TEST_F(ShortGrace, AdmissionGoesOnAndNothingIsFreedWhileTheServerIsDown) {
   EXPECT_TRUE(annotated(pod, nodes.list()));
   EXPECT_TRUE(freed(lost));
   EXPECT_TRUE(holds(pod));
-  EXPECT_THAT(get("/readyz").body, Not(HasSubstr("degraded kubernetes")));
+  EXPECT_BECOMES(get("/readyz").body.contains("degraded kubernetes"), false);
   EXPECT_EQ(daemon.process().stop(SIGTERM), 0);
 }
 

@@ -134,6 +134,7 @@ TEST_F(Reports, EachNumaNodeIsAZoneWhereTheCrdExists) {
     });
   };
   EXPECT_TRUE(answered("404"));
+  daemon.process().stop(SIGTERM);
   const std::string objects = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies";
   api().send(Verb::create, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
              Json::parse(topology_crd));

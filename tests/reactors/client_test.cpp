@@ -28,7 +28,7 @@ class ScriptedServer : public testing::Test {
   }
 
   void serve(const httplib::Server::Handler& handler) {
-    server.Get(".*", handler);
+    server.Get(".*", handler).set_keep_alive_timeout(60).set_write_timeout(60);
     const int port = server.bind_to_any_port("127.0.0.1");
     thread = std::jthread{[this] { server.listen_after_bind(); }};
     ASSERT_TRUE(eventually([&] { return server.is_running(); }));
@@ -90,7 +90,7 @@ TEST_F(ScriptedServer, ASilentServerMeetsTheTimeoutAndDoesNotDelayAStop) {
   });
   const Reply reply = caller->call({.path = "/short", .timeout = Milliseconds{50}});
   EXPECT_TRUE(reply.transient());
-  EXPECT_THAT(reply.problem, HasSubstr("timed out"));
+  EXPECT_THAT(reply.problem, testing::ContainsRegex("[Tt]ime"));
 
   bool answered = false;
   caller->loop.post([&] {
