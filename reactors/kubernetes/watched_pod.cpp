@@ -110,7 +110,6 @@ WatchedPod read_watched_pod(const Json& object, const Machine& machine) {
                  .name = described.name,
                  .terminating = !member(metadata, "deletionTimestamp").is_null(),
                  .finished = phase == "Succeeded" || phase == "Failed",
-                 .qos = described.qos,
                  .priority = described.priority,
                  .traits = intent ? Result<Traits>{intent->traits} : failure(intent),
                  .bind_result = lookup(described.annotations, bind_result_key)};

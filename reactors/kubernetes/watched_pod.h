@@ -21,7 +21,6 @@ struct WatchedPod {
 
   bool terminating = false;
   bool finished = false;
-  std::optional<KubernetesQos> qos;
   std::int32_t priority = 0;
   Result<Traits> traits;  // A refusal where its annotations cannot be read.
   std::optional<std::string> bind_result;
