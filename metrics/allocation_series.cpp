@@ -74,8 +74,9 @@ void add_classes(const Snapshot& snapshot, Families& families) {
   ClassSums<MilliCpu> cpus{topology};
   ClassSums<Bytes> memory{topology};
   const auto add_owned = [&](const CpuSet& owned) {
-    for (const CpuId cpu : owned)
+    for (const CpuId cpu : owned) {
       cpus.add(topology.node_of(cpu), QosClass::dedicated, whole_cpus(1));
+    }
   };
   add_owned(cpus_in_claims(snapshot));
   snapshot.pods().for_each([&](const Pod& pod) {

@@ -112,8 +112,9 @@ class Link final : public KubernetesLink, private Observer {
     // The watched pods were read under the old settings.
     if (&before->machine() != &seen_->machine()) pods_.relist();
     for (Notice& notice : move_notices(*before, *seen_, touched)) events_.write(std::move(notice));
-    for (Notice& notice : waiting_notices(*before, *seen_, touched))
+    for (Notice& notice : waiting_notices(*before, *seen_, touched)) {
       events_.write(std::move(notice));
+    }
     for (const PodUid& uid : touched) review(uid);
     claim_keeper_.ledger_changed();
     review_reports();

@@ -96,8 +96,9 @@ class Door final : public Outlet {
     nomination.set_reason(victim.reason);
     // Of unforced nominations the agent takes one in a round, and may choose another plugin's.
     nomination.set_force(true);
-    if (victim.grace)
+    if (victim.grace) {
       nomination.mutable_deletion()->set_grace_period_seconds(victim.grace->count());
+    }
   }
 
   Readiness& readiness_;

@@ -381,8 +381,9 @@ int on_switch(const __u64* arguments) {
   count_wait(tally, now - ready);
   struct alarm alarm = {.victim = known->pod, .cpu = bpf_get_smp_processor_id()};
   blame_turns(&alarm, cpu, ready);
-  if (alarm.stalled == 0 && now - ready >= wait_threshold)
+  if (alarm.stalled == 0 && now - ready >= wait_threshold) {
     blame_neighbour(&alarm, next, ready, now);
+  }
   if (alarm.stalled > 0) lose(&tally->behind_reclaimed, &alarm, wait_threshold);
   return 0;
 }

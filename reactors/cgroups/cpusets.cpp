@@ -115,8 +115,9 @@ template <class Set>
 bool settle_pins(CgroupFiles& files, const Pins<Set>& pins, bool held) {
   Pinning<Set> pinning{files};
   pins.pod.v2 ? pinning.pin_v2(pins) : pinning.pin_v1(pins);
-  if (held && pinning.result() == Pinned::now && !files.dry_run())
+  if (held && pinning.result() == Pinned::now && !files.dry_run()) {
     files.drifted(Pinning<Set>::file);
+  }
   return pinning.result() != Pinned::no;
 }
 

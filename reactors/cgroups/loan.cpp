@@ -64,8 +64,9 @@ void Loan::set(const Values& wanted) {
     const bool accepted = control_->write(*files_, cgroup_, now_, wanted);
     if (files_->dry_run()) return;
     const Values found = control_->read(cgroup_).value_or(wanted);
-    if (accepted && found == now_)
+    if (accepted && found == now_) {
       files_->failed(cgroup_, control_->name, "the write had no effect");
+    }
     // A failed write may have got part of the way. After one that took, any other value is a later
     // writer's, which the next look must not take for ours.
     now_ = accepted && found != now_ ? wanted : found;

@@ -104,8 +104,9 @@ Result<ResourceClaim> ClaimReader::read_reply(ResourceClaim claim, const Reply& 
     if (!share) return failure(share);
     claim.shares.push_back(std::move(*share));
   }
-  if (claim.shares.empty())
+  if (claim.shares.empty()) {
     return refuse(Cause::stale, "it is allocated no CPUs of node {}", node_);
+  }
   if (claim.pods.empty()) return refuse(Cause::stale, "it is reserved for no pod");
   return claim;
 }

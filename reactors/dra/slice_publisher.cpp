@@ -97,8 +97,9 @@ void SlicePublisher::review() {
     });
     return;
   }
-  if (!watch_)
+  if (!watch_) {
     watch_.emplace(client_, kind, selector_for(node_name_), static_cast<Reader&>(*this), api);
+  }
   if (!seen_ || !node_.node()) return;
   if (probe_wanted_) {
     probe(*snapshot);

@@ -98,8 +98,9 @@ void Evictor::changed(const SnapshotPtr& /*before*/, const SnapshotPtr& after) {
     const Pod* pod = after->pods().find(uid);
     return inbox_->watching || (pod != nullptr && pod->rules().qos == QosClass::reclaimed);
   };
-  if (std::ranges::any_of(after->touched(), matters))
+  if (std::ranges::any_of(after->touched(), matters)) {
     inbox_->look_by(Steady::now() + closest_watch);
+  }
 }
 
 void Evictor::run(const std::stop_token& stop) {

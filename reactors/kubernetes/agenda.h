@@ -26,8 +26,9 @@ class Agenda {
  private:
   void review_due() {
     const Instant now = Steady::now();
-    for (const auto& [uid, due] : std::exchange(due_, {}))
+    for (const auto& [uid, due] : std::exchange(due_, {})) {
       due <= now ? review_(uid) : put(uid, due);
+    }
   }
 
   std::function<void(const Uid&)> review_;

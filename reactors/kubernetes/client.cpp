@@ -75,8 +75,9 @@ class Client::Transfer {
 
   Reply reply(CURLcode result) {
     if (result != CURLE_OK && !ended_by_reader_) {
-      if (problem_.empty())
+      if (problem_.empty()) {
         problem_ = error_[0] == 0 ? curl().easy_strerror(result) : error_.data();
+      }
       return {.problem = problem_};
     }
     Reply reply{.status = status(), .body = std::move(received_)};

@@ -28,8 +28,9 @@ NodeWatch::NodeWatch(Client& client, const std::string& name, std::function<void
 void NodeWatch::listed(const Json& object) { listed_ = read_node(object); }
 
 void NodeWatch::list_ends(Instant /*began*/) {
-  if (!listed_)
+  if (!listed_) {
     spdlog::warn("kubernetes: no node is named {}; is --node-name right?", quote(name_));
+  }
   show(std::exchange(listed_, std::nullopt));
 }
 

@@ -44,8 +44,9 @@ Collector::Collector(Parts parts, prometheus::Registry& registry)
 
 void Collector::note_granted_again(const PodUid& uid) {
   const auto snapshot = parts_.dispatcher.snapshot();
-  if (const Pod* pod = snapshot->pods().find(uid))
+  if (const Pod* pod = snapshot->pods().find(uid)) {
     life_of(*pod).evidence.doubted_since = Steady::now();
+  }
 }
 
 void Collector::note_deleted(const PodUid& uid) {

@@ -178,8 +178,9 @@ void Suppressor::note(const Snapshot& snapshot, const Pressure& pressure) {
   const auto count = [&](std::optional<PodUid> offender) {
     const Complaint complaint{pressure.stall, pressure.victim, std::move(offender), pressure.node};
     auto& complaints = report_.complaints;
-    if (complaints.size() < most_complaints || complaints.contains(complaint))
+    if (complaints.size() < most_complaints || complaints.contains(complaint)) {
       ++complaints[complaint];
+    }
   };
   if (pressure.offenders.empty()) count(std::nullopt);
   for (const PodUid& offender : pressure.offenders) count(offender);

@@ -55,8 +55,9 @@ class Trial {
     return at_once.empty() ? hear(time) : at_once;
   }
   void answer(Outcome outcome) {
-    for (const auto& verdict : std::exchange(asked_, {}))
+    for (const auto& verdict : std::exchange(asked_, {})) {
       judge_.answered(verdict, outcome, view.at);
+    }
   }
   std::string why() const { return ruling.verdicts.at(0).why; }
 
