@@ -115,7 +115,11 @@ Cluster read_cluster(const Yaml& root, const fs::path& folder) {
 
 // A fault in the YAML goes on to quote the file, and what it quotes may be a token or a key.
 std::string without_excerpt(const std::string& fault) {
-  return fault.substr(0, std::min(fault.find(", at \""), fault.find(", but found \"")));
+  const auto excerpt = fault.find(", at \"");
+  const auto advice = fault.rfind("\": ");
+  const auto head = fault.substr(0, std::min(excerpt, fault.find(", but found \"")));
+  const bool advised = head.size() == excerpt && advice != std::string::npos;
+  return advised ? head + fault.substr(advice + 1) : head;
 }
 
 Parsed<Cluster> with_readable_files(Cluster cluster) {

@@ -63,6 +63,7 @@ TEST_F(Kubeconfig, NamesWhatIsWrong) {
            {with("server: a") + "---\n" + with("server: b"),
             "kubeconfig:6: it holds a second document"},
            {",", "not valid YAML"},
+           {"users:\n\t- a: b", "not valid YAML: indent with spaces"},
            {"kind: Config", "no current-context"},
            {"a: [", "kubeconfig:1: this is not valid YAML"},
            {"current-context: z", "no context named \"z\""},
