@@ -22,12 +22,13 @@ class NodeDispatcher : public Dispatcher {
     return std::make_shared<Snapshot>(node_.snapshot);
   }
   void submit(Request request, Done done) override {
+    const SnapshotPtr before = snapshot();
     {
       const std::scoped_lock lock{mutex_};
       const auto verdict = node_.apply(request);
       if (verdict != "ok") throw std::runtime_error(verdict);
     }
-    if (observer_ != nullptr) observer_->changed({}, snapshot());
+    if (observer_ != nullptr) observer_->changed(before, snapshot());
     done(snapshot());
   }
   Result<Hints> hints(Resource /*resource*/, const Intent& /*intent*/) override { return {}; }
