@@ -1,3 +1,7 @@
+if(QRMD_SANITIZE)
+  return()
+endif()
+
 find_package(yaml-cpp REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
