@@ -63,3 +63,11 @@ function(qrmd_library name)
   target_link_libraries(${name} PUBLIC fmt::fmt Threads::Threads PRIVATE qrmd_warnings)
   qrmd_precompile(${name})
 endfunction()
+
+# Code is most of the daemon's resident size, so what no admission waits for is built to be small.
+function(qrmd_optimise_for_size)
+  file(GLOB_RECURSE sources ${ARGN})
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT QRMD_SANITIZE)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Os)
+  endif()
+endfunction()

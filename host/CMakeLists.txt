@@ -40,6 +40,10 @@ foreach(file deploy/sample-pods.yaml host/status/page/index.html host/status/pag
 endforeach()
 
 qrmd_library(qrmd_host)
+foreach(folder checkpoints config daemon demo doctor dra eviction http manifests migration reload simulate yaml)
+  qrmd_optimise_for_size(${folder}/*.cpp)
+endforeach()
+qrmd_optimise_for_size(completion.cpp main.cpp)
 target_link_libraries(qrmd_host
   PUBLIC qrmd_plugins qrmd_metrics qrmd_reactors qrmd_wire
   PRIVATE PkgConfig::grpc PkgConfig::httplib PkgConfig::yaml CLI11::CLI11 spdlog::spdlog
