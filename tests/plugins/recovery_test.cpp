@@ -23,6 +23,24 @@ TEST(Recovery, DropsOnlyGrantsOnNewlyReservedCpus) {
   EXPECT_EQ(node.cpus("a") + " " + node.mems("a"), "1,9 0");
 }
 
+TEST(Recovery, KeepsSharedMemoryOffAnExclusiveNodeWhenTheLastOpenNodeHasGone) {
+  TestNode node{"pack:3 numa:1(memory=8GiB) core:2 pu:1"};
+  ASSERT_EQ(node.allocate(pod("alone", exclusive(), 1), "0"), "ok");
+  ASSERT_EQ(node.allocate(pod("near", bound_shared(), 1), "1"), "ok");
+  ASSERT_EQ(node.allocate(pod("web", shared(), 1)), "ok");
+  ASSERT_EQ(node.mems("web"), "2");
+  node.restart("pack:2 numa:1(memory=8GiB) core:2 pu:1");
+  EXPECT_EQ(node.mems("web"), "1");
+}
+
+TEST(Recovery, LeavesSharedPodsACpuWhenOnlyAClaimedL3IsLeft) {
+  TestNode node{"pack:1 numa:1(memory=8GiB) l3:2 core:2 pu:1"};
+  ASSERT_EQ(node.place(pod("db", claim(1), 2)), "0-1");
+  ASSERT_EQ(node.place(pod("web", shared(), 1, {})), "2-3");
+  node.restart("pack:1 numa:1(memory=8GiB) l3:1 core:2 pu:1");
+  EXPECT_EQ(node.cpus("web"), "0-1");
+}
+
 TEST(Recovery, KeepsAnExclusivePodWhoseNodeLostALittleMemory) {
   TestNode node{"pack:2 numa:1(memory=8GiB) core:2 pu:1"};
   node.allocate(pod("fits", exclusive(), 1, gib(6)), "0");

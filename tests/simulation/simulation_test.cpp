@@ -36,15 +36,6 @@ TEST_F(Simulation, KeepsEveryRuleWhateverTheOrderAndTheFaults) {
   }
 }
 
-// In these, only a claimed L3 is left, or only nodes with bound pods.
-TEST_F(Simulation, PodsKeepAPlaceWhenUnpluggingTakesTheLastOpenOne) {
-  for (const unsigned seed : {1843, 24476, 39095}) {
-    World world{seed};
-    world.play(steps);
-    EXPECT_TRUE(world.happenings().contains("unplug")) << seed;
-  }
-}
-
 TEST_F(Simulation, ASeedAlwaysTellsTheSameStory) {
   const auto story = [](unsigned seed) {
     World world{seed};
