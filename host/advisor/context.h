@@ -11,6 +11,7 @@ class Registry;
 namespace qrmd {
 
 class CgroupWriter;
+class SampleBoard;
 
 // What every advisor works with. All of it outlives them.
 struct AdvisorContext {
@@ -19,6 +20,7 @@ struct AdvisorContext {
   prometheus::Registry& registry;
   Readiness& readiness;
   CgroupWriter* cgroups = nullptr;  // Null where none are written.
+  SampleBoard* samples = nullptr;
 };
 
 }  // namespace qrmd

@@ -1,6 +1,7 @@
 #include "host/advisor/measuring.h"
 
 #include "host/advisor/pause.h"
+#include "metrics/sample_board.h"
 #include "plugins/advisor/built_in.h"
 
 namespace qrmd {
@@ -22,8 +23,10 @@ Measuring::Measuring(const AdvisorContext& context, const std::filesystem::path&
 
 void Measuring::measure() {
   const SnapshotPtr snapshot = context_.dispatcher.snapshot();
-  const auto sample = sampler_.take(*snapshot, std::chrono::steady_clock::now());
+  const auto now = std::chrono::steady_clock::now();
+  const auto sample = sampler_.take(*snapshot, now);
   if (sample) {
+    if (context_.samples != nullptr) context_.samples->post({now, *sample, sampler_.cgroups()});
     const double margin = context_.config.advisor_margin;
     memory_.take(AdvisorReply{advise_memory(*snapshot, *sample, margin)});
     if (const auto cpu = advise_cpu(*snapshot, *sample, margin)) cpu_.take(AdvisorReply{*cpu});

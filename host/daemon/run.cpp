@@ -21,6 +21,7 @@
 #include "host/stop_signals.h"
 #include "host/supervisor/supervisor.h"
 #include "metrics/exporter.h"
+#include "metrics/sample_board.h"
 
 namespace qrmd {
 namespace {
@@ -54,6 +55,7 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   Readiness readiness;
   ThrottleOverlay throttles;
   PressureBoard pressure;
+  SampleBoard samples;
   nri::Switchboard runtime;
   Reloader reloader{sources, config, registry, readiness};
 
@@ -107,13 +109,13 @@ std::expected<void, std::string> serve(const ConfigSources& sources, const Confi
   if (!http) return failure(http);
 
   Restartable<Advisors> advisors{[&](const Config& now) {
-    return Advisors::start({now, supervisor, registry, readiness, cgroups->get()});
+    return Advisors::start({now, supervisor, registry, readiness, cgroups->get(), &samples});
   }};
   if (auto begun = reloader.start(Reach::advisors, advisors); !begun) return begun;
 
   Restartable<Eviction> evictor{[&](const Config& now) {
     return Eviction::start({now, supervisor, registry, readiness, kubernetes->get(), &pressure,
-                            cgroups->get(), &status.history()});
+                            cgroups->get(), &status.history(), &samples});
   }};
   if (auto begun = reloader.start(Reach::eviction, evictor); !begun) return begun;
 

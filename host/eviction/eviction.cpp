@@ -46,7 +46,8 @@ Evictor::Setup setup_for(const Eviction::Context& context, eviction::Outlet* out
                        .dry_run = config.dry_run,
                        .sources = {.machine_root = config.topology.empty() ? "/" : "",
                                    .cgroup_root = visible_cgroup_root(config),
-                                   .pressure = context.pressure},
+                                   .pressure = context.pressure,
+                                   .samples = context.samples},
                        .outlet = outlet};
   if (KubernetesLink* link = context.kubernetes) {
     setup.sources.standing = std::bind_front(standing_in, std::cref(link->pods()));

@@ -14,6 +14,7 @@ namespace qrmd {
 class CgroupWriter;
 class KubernetesLink;
 class PressureBoard;
+class SampleBoard;
 
 // The evictor with its outlet, joined to the rest of the daemon. It runs until it is destroyed.
 class Eviction {
@@ -28,6 +29,7 @@ class Eviction {
     PressureBoard* pressure = nullptr;
     CgroupWriter* cgroups = nullptr;
     status::History* history = nullptr;
+    const SampleBoard* samples = nullptr;
   };
 
   // Null where no rule is on.

@@ -62,13 +62,13 @@ View Survey::look(const Snapshot& snapshot, Instant now) {
     return view;
   }
   const bool due = now >= next_measure_;
-  if (due) measure(snapshot, now);
+  const bool unweighed = due && !measure(snapshot, now);
 
   view.zones = read_zones(snapshot, now);
   const auto is_short = [&](const Zone& zone) {
     return zone.available < memory_floor(zone, options_) * (zone.stalling ? 2 : 1);
   };
-  if (due || std::ranges::any_of(view.zones, is_short)) {
+  if (unweighed || std::ranges::any_of(view.zones, is_short)) {
     weigh_pods(view);
     // In the other order, a victim that exits between the two readings would count for nothing.
     view.zones = read_zones(snapshot, now);
@@ -130,25 +130,37 @@ std::vector<Zone> Survey::read_zones(const Snapshot& snapshot, Instant now) cons
   return zones;
 }
 
-void Survey::measure(const Snapshot& snapshot, Instant now) {
+// Says whether it found a sample.
+bool Survey::measure(const Snapshot& snapshot, Instant now) {
   next_measure_ = now + period;
-  if (!cgroups_) return;
+  if (!cgroups_) return false;
   const auto trees = cgroups_->trees();
   tree_ = trees.empty() ? std::nullopt : std::optional{trees.front()};
   pod_cgroups_.clear();
   // Without the pods' cgroups, what they use would be taken for protected pods' use.
-  if (sources_.machine_root.empty() || !tree_) {
-    cpu_ = {};
-    return;
+  if (!sources_.machine_root.empty() && tree_) {
+    // The advisor's clock drifts against ours.
+    const Instant oldest = now - period * 6 / 5;
+    if (const auto posted = sources_.samples ? sources_.samples->since(oldest) : nullptr) {
+      sampler_.reset();
+      keep(posted->sample, posted->cgroups);
+      return true;
+    }
+    if (!sampler_) sampler_.emplace(sources_.machine_root, *cgroups_);
+    if (const auto sample = sampler_->take(snapshot, now)) {
+      keep(*sample, sampler_->cgroups());
+      return true;
+    }
   }
-  if (!sampler_) sampler_.emplace(sources_.machine_root, *cgroups_);
-  auto sample = sampler_->take(snapshot, now);
-  if (!sample) {
-    cpu_ = {};
-    return;
-  }
-  pod_cgroups_ = sampler_->cgroups();
-  if (sample->busy) cpu_ = std::move(*sample);
+  cpu_ = {};
+  return false;
+}
+
+void Survey::keep(const Sample& sample, const std::map<PodUid, Cgroup>& cgroups) {
+  pod_cgroups_ = cgroups;
+  memory_.clear();
+  for (const auto& [uid, use] : sample.reclaimed) memory_[uid] = use.memory;
+  if (sample.busy) cpu_ = sample;
 }
 
 void Survey::weigh_pods(const View& view) {

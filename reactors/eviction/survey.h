@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "metrics/sample_board.h"
 #include "metrics/sampler.h"
 #include "reactors/eviction/settings.h"
 #include "reactors/eviction/view.h"
@@ -19,6 +20,7 @@ class Survey {
     std::filesystem::path machine_root;  // Holds proc/ and sys/. Empty for a described machine.
     std::filesystem::path cgroup_root;   // Empty where the pods' cgroups cannot be seen.
     PressureBoard* pressure = nullptr;
+    const SampleBoard* samples = nullptr;
     // What the cluster says of a pod. Without it, every pod is running.
     std::function<Standing(const PodIntent&)> standing;
   };
@@ -31,7 +33,8 @@ class Survey {
  private:
   Candidate describe(const Snapshot& snapshot, const Pod& pod) const;
   std::vector<Zone> read_zones(const Snapshot& snapshot, Instant now) const;
-  void measure(const Snapshot& snapshot, Instant now);
+  bool measure(const Snapshot& snapshot, Instant now);
+  void keep(const Sample& sample, const std::map<PodUid, Cgroup>& cgroups);
   void weigh_pods(const View& view);
 
   Sources sources_;

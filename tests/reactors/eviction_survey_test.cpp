@@ -35,8 +35,10 @@ class Surveyed : public testing::Test {
   ScratchFolder root;
   TestNode node{"numa:2(memory=64GiB) core:2 pu:1", "0"};
   PressureBoard board;
+  SampleBoard samples;
   Instant now = Instant{} + 1h;
-  Survey survey{{root.path(), root.path() / "cgroup", &board}, {}, node.snapshot.machine()};
+  Survey survey{
+      {root.path(), root.path() / "cgroup", &board, &samples}, {}, node.snapshot.machine()};
 };
 
 TEST_F(Surveyed, OnlyReclaimedPodsAreSeenAndWithoutThemNothingIsRead) {
@@ -84,6 +86,20 @@ TEST_F(Surveyed, AContainerAboveItsMemoryHighIsAnOverdraft) {
   EXPECT_EQ(view.pods.at(0).all_memory(), mib(3));
   ASSERT_EQ(view.overdrafts.size(), 1);
   EXPECT_EQ(view.overdrafts[0].excess, mib(2));
+}
+
+TEST_F(Surveyed, TheAdvisorsSampleServesWhileItIsRecent) {
+  cgroup("kubepods/besteffort/podbatch", mib(3), "memory.high", "max\n");
+  for (const int id : {0, 1}) meminfo(id, fmt::format("Inactive(file): {} kB", 50 << 20));
+  Sample sample;
+  sample.reclaimed[{"batch"}].memory[NumaId{0}] = mib(2);
+  samples.post({now, sample});
+  EXPECT_EQ(look().pods.at(0).all_memory(), mib(2));
+  EXPECT_EQ(look().pods.at(0).all_memory(), mib(3));
+
+  samples.post({now, sample});
+  for (const int id : {0, 1}) meminfo(id, "Inactive(file): 0 kB");
+  EXPECT_EQ(look().pods.at(0).all_memory(), mib(3)) << "a shortage calls for new figures";
 }
 
 TEST_F(Surveyed, NothingIsKeptOfPodsThatCameAndWentUnmeasured) {
