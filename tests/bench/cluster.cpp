@@ -1,5 +1,3 @@
-#include <ctime>
-
 #include "host/qrm/plugin.pb.h"
 #include "tests/bench/bench.h"
 #include "tests/support/dra_test.h"
@@ -83,9 +81,10 @@ class Node final : public Dra {
     if (const auto page = get("/readyz").body; page != "ready\n") throw Skipped{page};
 
     constexpr auto window = 20s;
-    const auto before = cpu_time();
+    const auto before = cpu_time_of(daemon.process().id());
     std::this_thread::sleep_for(window);
-    figures.note("CPU, in % of a core", 100 * (cpu_time() - before) / window);
+    figures.note("CPU, in % of a core",
+                 100 * (cpu_time_of(daemon.process().id()) - before) / window);
     for (int round = 0; round < 21; ++round) figures.time("A scrape", [&] { get("/metrics"); });
     note_memory(figures);
   }
@@ -105,21 +104,12 @@ class Node final : public Dra {
     return pod;
   }
 
-  std::chrono::duration<double> cpu_time() {
-    clockid_t clock{};
-    timespec used{};
-    if (clock_getcpuclockid(daemon.process().id(), &clock) != 0 || clock_gettime(clock, &used) != 0)
-      throw std::runtime_error("the daemon has ended:\n" + daemon.process().output());
-    return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
-  }
-
   void note_memory(Figures& figures) {
     get("/metrics");
-    auto text = read_kernel_file(fmt::format("/proc/{}/status", daemon.process().id())).value();
-    std::ranges::replace(text, '\t', ' ');
     for (const auto& [row, key] :
-         {std::pair{"Resident, in MiB", "VmRSS:"}, {"Of that, not files' pages", "RssAnon:"}}) {
-      figures.note(row, static_cast<double>(number_after(text, key).value()) / 1024);
+         {std::pair{"Resident, in MiB", "VmRSS"}, {"Of that, not files' pages", "RssAnon"}}) {
+      figures.note(row,
+                   static_cast<double>(memory_of(daemon.process().id(), key).value) / (1 << 20));
     }
   }
 

@@ -1,4 +1,3 @@
-#include <fstream>
 #include <random>
 
 #include "tests/support/daemon.h"
@@ -11,7 +10,10 @@ namespace {
 
 class Endurance : public DaemonTest {
  protected:
-  Endurance() { flags["--topology"] = large_machine; }
+  Endurance() {
+    flags["--topology"] = large_machine;
+    capped = false;
+  }
 };
 
 // Admits and removes pods of its own until the daemon dies, and remembers what it was told.
@@ -103,7 +105,8 @@ class Soak : public Endurance {
       if (file.is_regular_file()) store += file.file_size();
     }
     const fs::directory_iterator open{fmt::format("/proc/{}/fd", daemon.process().id())};
-    const Footprint now{status_figure("RssAnon"), std::distance(begin(open), end(open)),
+    const Footprint now{memory_of(daemon.process().id(), "RssAnon").value >> 10,
+                        std::distance(begin(open), end(open)),
                         static_cast<std::int64_t>(store >> 10), series};
     fmt::print("after {} pods: heap {} KiB, {} descriptors, store {} KiB, {} lines of metrics\n",
                next_, now.heap_kib, now.descriptors, now.store_kib, now.series);
@@ -111,12 +114,6 @@ class Soak : public Endurance {
   }
 
  private:
-  std::int64_t status_figure(const std::string& name) {
-    std::ifstream status{fmt::format("/proc/{}/status", daemon.process().id())};
-    for (std::string word; status >> word && word != name + ":";) continue;
-    return *std::istream_iterator<std::int64_t>{status};
-  }
-
   unsigned next_ = 0;
 };
 

@@ -104,8 +104,7 @@ class ClockJump : public DaemonTest {
  protected:
   ClockJump() { flags["--topology"] = sixty_four_cpus; }
   void SetUp() override {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
-    if (std::getenv("QRMD_GUEST") == nullptr) GTEST_SKIP() << "only the guest's clock may be set";
+    if (!in_guest()) GTEST_SKIP() << "only the guest's clock may be set";
     start();
   }
   static void jump(std::chrono::days by) {

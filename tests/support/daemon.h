@@ -8,6 +8,8 @@
 #include "host/qrm/kubelet.h"
 #include "tests/support/eventually.h"
 #include "tests/support/machines.h"
+#include "tests/support/process_use.h"
+#include "tests/support/rounds.h"
 
 // The real daemon, with a kubelet at its sockets, and pods to send it.
 
@@ -67,11 +69,17 @@ class DaemonTest : public testing::Test {
  protected:
   void SetUp() override { start(); }
   void TearDown() override {
+    // Whatever a test sends, past a limit too, must fit under these caps.
+    if (capped && started_ && daemon.process().running()) {
+      EXPECT_LT(memory_of(daemon.process().id(), "VmHWM"), mib(256));
+      EXPECT_LT(cpu_time_of(daemon.process().id()), std::chrono::seconds{30});
+    }
     if (HasFailure()) std::cerr << "The daemon's log:\n" << daemon.process().output();
   }
 
   // Kills the daemon if it is running, and starts it on the same state with any new kubelet.
   void start() {
+    started_ = true;
     if (const auto started = daemon.start(flag_words()); !started) {
       throw std::runtime_error(started.error());
     }
@@ -118,8 +126,12 @@ class DaemonTest : public testing::Test {
   }
 
   StringMap flags{{"--topology", sixteen_cpus}, {"--reserved-cpus", "0,8"}};
+  bool capped = !sanitized && !in_guest();
   LocalDaemon daemon{"./qrmd"};
   std::optional<qrm::Kubelet> kubelet;
+
+ private:
+  bool started_ = false;
 };
 
 }  // namespace qrmd

@@ -11,6 +11,9 @@ inline unsigned rounds(const char* variable, unsigned usual) {
   return asked == nullptr ? usual : static_cast<unsigned>(std::stoul(asked));
 }
 
+// Whether this is the emulated guest, which is slow but ours to change.
+inline bool in_guest() { return rounds("QRMD_GUEST", 0) != 0; }
+
 // Thousands of syncs would take long on a disk.
 inline void keep_scratch_files_in_memory() {
   setenv("TMPDIR", "/dev/shm", 1);  // NOLINT(concurrency-mt-unsafe): no thread is running.
