@@ -1,12 +1,12 @@
 #include "host/advisor/doorbell.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "state/inotify_events.h"
+#include "state/poll_until.h"
 
 namespace qrmd {
 
@@ -20,12 +20,9 @@ Doorbell::Doorbell(std::filesystem::path socket)
 void Doorbell::ring() const { eventfd_write(rings_.get(), 1); }
 
 void Doorbell::wait_until(std::chrono::steady_clock::time_point deadline) const {
-  using namespace std::chrono;
   watch_folder();  // It may have been made again.
   std::array<pollfd, 2> sources{{{rings_.get(), POLLIN}, {creations_.get(), POLLIN}}};
-  const auto left =
-      std::clamp<milliseconds>(ceil<milliseconds>(deadline - steady_clock::now()), 0ms, 1h);
-  poll(sources.data(), sources.size(), static_cast<int>(left.count()));
+  poll_until(sources, deadline);
   eventfd_t ignored = 0;
   eventfd_read(rings_.get(), &ignored);
 }

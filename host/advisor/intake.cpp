@@ -1,8 +1,8 @@
 #include "host/advisor/intake.h"
 
-#include <prometheus/registry.h>
 #include <spdlog/spdlog.h>
 
+#include "metrics/families.h"
 #include "reactors/cgroups/writer.h"
 
 namespace qrmd {
@@ -20,10 +20,6 @@ std::vector<Part> parts_stated(const Request& advice) {
     parts.push_back(Part::headroom);
   }
   return parts;
-}
-
-auto& counters(const AdvisorContext& context, const char* name, const char* help) {
-  return prometheus::BuildCounter().Name(name).Help(help).Register(context.registry);
 }
 
 prometheus::Labels labels(Advisor from, Resource resource, prometheus::Labels more = {}) {
@@ -46,13 +42,16 @@ AdviceIntake::AdviceIntake(const AdvisorContext& context, Advisor from, Resource
       from_(from),
       resource_(resource),
       component_(fmt::format("{}-{}-advisor", from, resource)),
-      accepted_(counters(context, "qrmd_advice_accepted_total", "Advice that was applied.")
-                    .Add(labels(from, resource))),
-      expired_(counters(context, "qrmd_advice_expired_total", "Times that advice grew too old.")
+      accepted_(
+          counter_family(context.registry, "qrmd_advice_accepted_total", "Advice that was applied.")
+              .Add(labels(from, resource))),
+      expired_(counter_family(context.registry, "qrmd_advice_expired_total",
+                              "Times that advice grew too old.")
                    .Add(labels(from, resource))),
-      rejected_(counters(context, "qrmd_advice_rejected_total", "Advice that was not applied.")),
-      unapplied_(counters(context, "qrmd_advice_knobs_not_applied_total",
-                          "Knobs in accepted advice that qrmd did not act on.")) {
+      rejected_(counter_family(context.registry, "qrmd_advice_rejected_total",
+                               "Advice that was not applied.")),
+      unapplied_(counter_family(context.registry, "qrmd_advice_knobs_not_applied_total",
+                                "Knobs in accepted advice that qrmd did not act on.")) {
   // A series that starts at zero lets a rate show the first rejection.
   for (const char* reason : {"invalid", "stale"}) {
     rejected_.Add(labels(from, resource, {{"reason", reason}}));

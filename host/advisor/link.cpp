@@ -1,8 +1,5 @@
 #include "host/advisor/link.h"
 
-#include <prometheus/gauge.h>
-#include <prometheus/registry.h>
-
 #include <algorithm>
 #include <atomic>
 #include <thread>
@@ -14,6 +11,7 @@
 #include "host/advisor/protocol.h"
 #include "host/advisor/reports.h"
 #include "host/rpc/server.h"
+#include "metrics/families.h"
 
 namespace qrmd {
 namespace {
@@ -62,10 +60,8 @@ class Link final : public AdvisorLink, private Observer {
         socket_(advisor_socket(context.config.advisor_dir, resource)),
         interval_(std::min(context.config.advisor_interval, context.config.advisor_expiry / 2)),
         callbacks_(std::move(callbacks)),
-        states_(prometheus::BuildGauge()
-                    .Name("qrmd_advisor_link")
-                    .Help("1 for the state that the link to an external advisor is in.")
-                    .Register(context.registry)),
+        states_(gauge_family(context.registry, "qrmd_advisor_link",
+                             "1 for the state that the link to an external advisor is in.")),
         intake_(context, Advisor::external, resource),
         doorbell_(socket_) {
     hang_up();

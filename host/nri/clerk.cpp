@@ -1,11 +1,11 @@
 #include "host/nri/clerk.h"
 
-#include <prometheus/registry.h>
 #include <spdlog/spdlog.h>
 
 #include <future>
 
 #include "host/nri/intents.h"
+#include "metrics/families.h"
 #include "reactors/kubernetes/pod_watch.h"
 #include "reactors/kubernetes_link.h"
 
@@ -32,11 +32,11 @@ void log_shared(const PodIntent& pod, std::string_view container, std::string_vi
                quote(pod.name_space + "/" + pod.name), why);
 }
 
-void log_if_newly_waiting(const Snapshot& before, const Snapshot& after, const Intent& intent) {
-  const std::string& name = intent.container.name;
-  const Container* now = container_in(after, intent.pod.uid, name);
-  if (waits(now) && !waits(container_in(before, intent.pod.uid, name))) {
-    log_shared(intent.pod, name, now->hindrance);
+void log_if_newly_waiting(const Snapshot& before, const Snapshot& after, const PodIntent& pod,
+                          std::string_view name) {
+  const Container* now = container_in(after, pod.uid, name);
+  if (waits(now) && !waits(container_in(before, pod.uid, name))) {
+    log_shared(pod, name, now->hindrance);
   }
 }
 
@@ -45,16 +45,13 @@ void log_if_newly_waiting(const Snapshot& before, const Snapshot& after, const I
 Clerk::Clerk(const Context& context, Roster& roster)
     : context_(context),
       roster_(roster),
-      improvised_(
-          prometheus::BuildCounter()
-              .Name("qrmd_nri_fallbacks_total")
-              .Help("Containers sent to the shared pool because the ledger failed or was late.")
-              .Register(context.registry)
-              .Add({})),
-      standings_(prometheus::BuildGauge()
-                     .Name("qrmd_nri_containers")
-                     .Help("Running containers, by whether they have what their pods' rules say.")
-                     .Register(context.registry)) {
+      improvised_(counter_family(
+                      context.registry, "qrmd_nri_fallbacks_total",
+                      "Containers sent to the shared pool because the ledger failed or was late.")
+                      .Add({})),
+      standings_(
+          gauge_family(context.registry, "qrmd_nri_containers",
+                       "Running containers, by whether they have what their pods' rules say.")) {
   count_standings();
 }
 
@@ -79,7 +76,7 @@ Result<> Clerk::place(const RuntimePod& pod, Member& member, bool resize) {
     after = ask(request);
   }
   if (after) {
-    log_if_newly_waiting(*before, **after, request.intent);
+    log_if_newly_waiting(*before, **after, sandbox.pod, member.name);
   } else if (container_in(*before, sandbox.pod.uid, member.name) == nullptr) {
     member.improvised = true;
     improvised_.Increment();
@@ -97,6 +94,9 @@ void Clerk::adopt(RuntimePod& pod) {
 void Clerk::adopt_all() {
   const SnapshotPtr ledger = context_.dispatcher.snapshot();
   Adopt request{.census = std::vector<PodUid>{}};
+  std::size_t containers = 0;
+  for (const auto& [uid, pod] : roster_.pods()) containers += pod.members.size();
+  request.containers.reserve(containers);
   for (auto& [uid, pod] : roster_.pods()) {
     request.census->push_back(uid);
     list(pod, *ledger, request);
@@ -171,9 +171,12 @@ void Clerk::list(RuntimePod& pod, const Snapshot& ledger, Adopt& request) const 
 void Clerk::submit(Adopt request) {
   if (request.census || !request.containers.empty()) {
     const SnapshotPtr before = context_.dispatcher.snapshot();
-    if (const auto after = ask(request)) {
-      for (const Running& found : request.containers)
-        log_if_newly_waiting(*before, **after, found.intent);
+    if (const auto after = ask(std::move(request)); after && *after != before) {
+      for (const auto& [uid, pod] : roster_.pods()) {
+        for (const auto& [name, member] : pod.members) {
+          log_if_newly_waiting(*before, **after, pod.sandbox.pod, name);
+        }
+      }
     }
   }
   count_standings();

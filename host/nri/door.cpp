@@ -1,7 +1,5 @@
 #include "host/nri/door.h"
 
-#include <poll.h>
-#include <prometheus/registry.h>
 #include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 
@@ -10,7 +8,9 @@
 #include "host/checkpoints/kubelet_state.h"
 #include "host/nri/service.h"
 #include "host/rpc/unix_socket.h"
+#include "metrics/families.h"
 #include "reactors/kubernetes_link.h"
+#include "state/poll_until.h"
 
 namespace qrmd::nri {
 namespace {
@@ -23,24 +23,21 @@ constexpr Milliseconds longest_handshake = 60s;
 constexpr Milliseconds review_delay = 50ms;
 constexpr Milliseconds retry_delay = 1s;
 
-prometheus::Gauge& gauge(prometheus::Registry& registry, const char* name, const char* help) {
-  return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add({});
-}
-
 class OpenDoor final : public Door, private Observer {
  public:
   OpenDoor(Context context, Descriptor bell)
       : context_(std::move(context)),
         bell_(std::move(bell)),
         service_(context_),
-        connected_(gauge(context_.registry, "qrmd_nri_connected",
-                         "Whether qrmd is connected to the runtime's NRI socket.")),
-        synchronized_(gauge(context_.registry, "qrmd_nri_synchronized",
-                            "Whether the runtime has listed its containers on this connection.")),
-        connections_(prometheus::BuildCounter()
-                         .Name("qrmd_nri_connections_total")
-                         .Help("Connections made to the runtime's NRI socket.")
-                         .Register(context_.registry)
+        connected_(gauge_family(context_.registry, "qrmd_nri_connected",
+                                "Whether qrmd is connected to the runtime's NRI socket.")
+                       .Add({})),
+        synchronized_(
+            gauge_family(context_.registry, "qrmd_nri_synchronized",
+                         "Whether the runtime has listed its containers on this connection.")
+                .Add({})),
+        connections_(counter_family(context_.registry, "qrmd_nri_connections_total",
+                                    "Connections made to the runtime's NRI socket.")
                          .Add({})) {
     set_trouble("not connected yet");
     context_.dispatcher.observe(*this);
@@ -147,9 +144,7 @@ class OpenDoor final : public Door, private Observer {
   // Sleeps until the socket can be read, which it says, or until the bell or the time.
   bool await(int socket, Instant until) const {
     std::array<pollfd, 2> watched{{{socket, POLLIN, 0}, {bell_.get(), POLLIN, 0}}};
-    const auto left = std::max(0ms, std::chrono::ceil<Milliseconds>(until - Steady::now()));
-    poll(watched.data(), watched.size(),
-         until == Instant::max() ? -1 : static_cast<int>(left.count()));
+    poll_until(watched, until);
     if (eventfd_t rings = 0; watched[1].revents != 0) eventfd_read(bell_.get(), &rings);
     return watched[0].revents != 0;
   }

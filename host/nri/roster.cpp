@@ -1,7 +1,5 @@
 #include "host/nri/roster.h"
 
-#include <algorithm>
-
 #include "state/placement.h"
 
 namespace qrmd::nri {
@@ -95,11 +93,12 @@ void Census::replace(Roster& roster) && {
     if (sandbox.has_process) roster.enter(sandbox);
   }
   // Of two containers with one name, the one that was never started is left over.
-  std::ranges::stable_sort(containers_, {}, &Listed::started);
-  for (Listed& listed : containers_) {
-    const auto sandbox = sandboxes_.find(listed.sandbox_id);
-    if (sandbox == sandboxes_.end()) continue;
-    roster.enter(roster.enter(sandbox->second), {std::move(listed.instance)});
+  for (const bool started : {false, true}) {
+    for (Listed& listed : containers_) {
+      const auto sandbox = sandboxes_.find(listed.sandbox_id);
+      if (listed.started != started || sandbox == sandboxes_.end()) continue;
+      roster.enter(roster.enter(sandbox->second), {std::move(listed.instance)});
+    }
   }
 }
 

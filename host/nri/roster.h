@@ -1,10 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <set>
-#include <vector>
 
 #include "host/nri/container_ids.h"
 #include "host/nri/requests.h"
@@ -84,7 +84,7 @@ class Census {
   bool within_limit() const { return sandboxes_.size() + containers_.size() <= most_entries; }
 
   std::map<std::string, Sandbox> sandboxes_;
-  std::vector<Listed> containers_;
+  std::deque<Listed> containers_;
 };
 
 }  // namespace qrmd::nri

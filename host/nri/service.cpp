@@ -1,10 +1,10 @@
 #include "host/nri/service.h"
 
-#include <prometheus/registry.h>
 #include <spdlog/spdlog.h>
 
 #include "host/nri/api.pb.h"
 #include "host/rpc/durations.h"
+#include "metrics/families.h"
 #include "reactors/kubernetes_link.h"
 #include "state/wall_clock.h"
 
@@ -37,10 +37,8 @@ Service::Service(const Context& context)
     : context_(context),
       roster_(context.switchboard.ids),
       clerk_(context, roster_),
-      updates_(prometheus::BuildCounter()
-                   .Name("qrmd_nri_updates_total")
-                   .Help("Updates of running containers that were sent to the runtime.")
-                   .Register(context.registry)
+      updates_(counter_family(context.registry, "qrmd_nri_updates_total",
+                              "Updates of running containers that were sent to the runtime.")
                    .Add({})) {
   clerk_.set_patience(patience_within(default_timeout));
   offer("Configure", &Service::configure);

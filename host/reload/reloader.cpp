@@ -1,13 +1,14 @@
 #include "host/reload/reloader.h"
 
 #include <fmt/ranges.h>
-#include <poll.h>
 #include <spdlog/spdlog.h>
 
 #include <csignal>
 #include <fstream>
 
 #include "host/stop_signals.h"
+#include "metrics/families.h"
+#include "state/poll_until.h"
 
 namespace qrmd {
 namespace {
@@ -18,12 +19,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds stillness{500};
 
 prometheus::Labels outcome(const char* name) { return {{"outcome", name}}; }
-
-int milliseconds_until(std::optional<Clock::time_point> due) {
-  if (!due) return -1;
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*due - Clock::now());
-  return std::max(0, static_cast<int>(left.count()));
-}
 
 bool is_blank(const std::string& file) {
   std::ifstream stream{file};
@@ -37,10 +32,8 @@ Reloader::Reloader(ConfigSources sources, Config config, prometheus::Registry& r
     : sources_(std::move(sources)),
       config_(std::move(config)),
       readiness_(readiness),
-      reloads_(prometheus::BuildCounter()
-                   .Name("qrmd_config_reloads_total")
-                   .Help("Times that the configuration file was read again.")
-                   .Register(registry)) {
+      reloads_(counter_family(registry, "qrmd_config_reloads_total",
+                              "Times that the configuration file was read again.")) {
   for (const char* name : {"applied", "unchanged", "refused"}) reloads_.Add(outcome(name));
   on_change(Reach::start, [](const Config& /*next*/) { return Outcome{}; });
   std::error_code ignored;
@@ -61,11 +54,11 @@ void Reloader::run(const Descriptor& signals) {
     }
     std::array<pollfd, 2> sources{
         {{signals.get(), POLLIN, 0}, {watch_ ? watch_->descriptor() : -1, POLLIN, 0}}};
-    poll(sources.data(), sources.size(), milliseconds_until(due_));
+    poll_until(sources, due_);
     const bool signalled = sources[0].revents != 0;
     if (signalled && take_signal(signals) != SIGHUP) return;
     if (watch_ && watch_->changed()) due_ = Clock::now() + stillness;
-    if (signalled || milliseconds_until(due_) == 0) reload(signalled);
+    if (signalled || (due_ && *due_ <= Clock::now())) reload(signalled);
   }
 }
 
