@@ -2,8 +2,9 @@
 
 #include <optional>
 #include <set>
+#include <string>
 
-#include "host/nri/roster.h"
+#include "state/units.h"
 
 namespace qrmd {
 class PodWatch;
@@ -17,15 +18,17 @@ class BlindSpell {
  public:
   void begin(Time now);
   void end(Time now);
+  // For each container that the runtime tells of. The watch may show it running after it has gone.
+  void heard_of(const std::string& id, Time now);
 
-  // The id of a container that started during the spell and is not in the roster. No id comes
-  // twice, since a new list may not have it either.
-  std::optional<std::string> next_missed(const PodWatch& pods, Roster& roster);
+  // The id of a container that started during the spell, unheard of. No id comes twice, since a
+  // new list may not have it either.
+  std::optional<std::string> next_missed(const PodWatch& pods);
 
  private:
   Time first_;
   Time last_;
-  std::set<std::string> reported_;
+  std::set<std::string> known_;
 };
 
 }  // namespace qrmd::nri

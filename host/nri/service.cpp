@@ -85,6 +85,7 @@ rpc::Outcome<Payload> Service::answer(const Call& call) {
 
 void Service::disconnected() {
   census_ = {};
+  if (!synchronized_) blind_spell_ = {};
   synchronized_ = false;
 }
 
@@ -95,7 +96,7 @@ void Service::review() {
 
 bool Service::needs_a_new_list() {
   if (context_.kubernetes == nullptr) return false;
-  const auto id = blind_spell_.next_missed(context_.kubernetes->pods(), roster_);
+  const auto id = blind_spell_.next_missed(context_.kubernetes->pods());
   if (id) spdlog::info("nri: connecting again, since container {} started unseen", quote(*id));
   return id.has_value();
 }
@@ -124,6 +125,7 @@ rpc::Outcome<> Service::synchronize(const wire::SynchronizeRequest& request, wir
       fits = census_.add(read_sandbox(sandbox, ledger->machine(), context_.history));
   }
   for (const auto& container : request.containers()) {
+    if (fits) heard_of(container);
     if (!fits || !nri::is_nameable(container) || container.state() == wire::Container::STOPPED)
       continue;
     fits = census_.add(container.sandbox_id(), read_instance(container),
@@ -148,6 +150,7 @@ rpc::Outcome<> Service::synchronize(const wire::SynchronizeRequest& request, wir
 }
 
 rpc::Outcome<> Service::create(const wire::Subject& subject, wire::Creation& reply) {
+  heard_of(subject.container());
   if (!is_nameable(subject.pod(), subject.container())) return {};
   RuntimePod& pod = enter(subject.pod());
   Member newcomer{read_instance(subject.container())};
@@ -208,10 +211,17 @@ void Service::note(int event, const wire::Sandbox& sandbox, const wire::Containe
 
 // A container that was being created while qrmd registered is in no Synchronize.
 void Service::note_start(const wire::Sandbox& sandbox, const wire::Container& container) {
+  heard_of(container);
   if (!was_missed(sandbox, container)) return;
   RuntimePod& pod = enter(sandbox);
   roster_.enter(pod, {read_instance(container)});
   clerk_.adopt(pod);
+}
+
+void Service::heard_of(const wire::Container& container) {
+  if (nri::is_nameable(container) && container.state() != wire::Container::STOPPED) {
+    blind_spell_.heard_of(container.id(), wall_clock());
+  }
 }
 
 bool Service::was_missed(const wire::Sandbox& sandbox, const wire::Container& container) {

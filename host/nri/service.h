@@ -59,6 +59,7 @@ class Service {
 
   void note(int event, const wire::Sandbox& sandbox, const wire::Container& container);
   void note_start(const wire::Sandbox& sandbox, const wire::Container& container);
+  void heard_of(const wire::Container& container);
   void note_end(const wire::Sandbox& sandbox);
   Member* find(const wire::Sandbox& sandbox, const wire::Container& container);
   bool was_missed(const wire::Sandbox& sandbox, const wire::Container& container);

@@ -42,18 +42,30 @@ TEST_F(OverNri, AContainerThatStartsSharedGetsAnEvent) {
   EXPECT_THAT(event(pod, "RunsShared"), testing::HasSubstr("it asks for 15 dedicated CPUs"));
 }
 
-TEST_F(OverNri, AContainerThatStartedUnseenDuringRegistrationIsFoundByThePodWatch) {
+TEST_F(OverNri, OnlyAContainerThatStartedUnseenDuringRegistrationCallsForANewList) {
+  const auto report_running = [&](const TestPod& pod, const std::string& id) {
+    Json status = {{"name", "main"}, {"containerID", "containerd://" + id}};
+    status["state"]["running"]["startedAt"] =
+        fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+    api().send(Verb::patch, path_of(pod) + "/status",
+               {{"status", {{"containerStatuses", {status}}}}});
+  };
+  const TestPod web = create({"web", "shared", 1});
   TestPod plain{"db", "shared", 2};
   plain.description.annotations.clear();
-  const TestPod pod = create(plain);
+  const TestPod db = create(plain);
   start();
-  const auto id = runtime.plant(NriPod{pod.description, ""}, 2);
-  Json status = {{"name", "main"}, {"containerID", "containerd://" + id}};
-  status["state"]["running"]["startedAt"] =
-      fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
-  api().send(Verb::patch, path_of(pod) + "/status",
-             {{"status", {{"containerStatuses", {status}}}}});
-  EXPECT_TRUE(eventually([&] { return runtime.cpus(id) == "1,9"; }));
+
+  // The API server hears of its first life only when that is over.
+  const auto first_life = must(runtime.create(NriPod{web.description, "burstable"}, 1));
+  runtime.stop(first_life);
+  must(runtime.create(NriPod{web.description, "burstable"}, 1));
+  report_running(web, first_life);
+
+  const auto unseen = runtime.plant(NriPod{db.description, ""}, 2);
+  report_running(db, unseen);
+  EXPECT_TRUE(eventually([&] { return runtime.cpus(unseen) == "1,9"; }));
+  EXPECT_THAT(daemon.process().output(), testing::Not(testing::HasSubstr(first_life)));
   EXPECT_EQ(metric("qrmd_nri_connections_total"), 2);
 }
 
