@@ -1,14 +1,16 @@
 #include "host/http/server.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <httplib.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 
 #include <atomic>
+#include <list>
 #include <thread>
 
 #include "state/parsing.h"
+#include "state/poll_until.h"
 
 namespace qrmd {
 namespace {
@@ -20,23 +22,26 @@ constexpr std::size_t workers = 4;
 constexpr auto patience = 2s;
 constexpr std::size_t largest_request = 16 << 10;
 
-// The library's own would buffer a request's head without end, for as long as it trickles in. The
-// time runs from the client's arrival, so silent ones that wait for a worker use it up together.
+// The library's own would buffer a request's head without end, and hold a worker for as long as it
+// trickles in. This one has the whole head before the library sees it.
 class Connection final : public httplib::Stream {
  public:
   explicit Connection(Descriptor socket) : socket_(std::move(socket)) {}
 
   HostPort arrived_at() const { return address_of(socket_); }
+  Clock::time_point deadline() const { return deadline_; }
+
+  // Takes what has come, and says whether there is no more to wait for.
+  bool receive() {
+    const std::size_t had = unread_.size();
+    const ssize_t count = recv(socket(), &request_.at(had), request_.size() - had, MSG_DONTWAIT);
+    if (count <= 0) return count == 0 || errno != EAGAIN;
+    unread_ = {request_.data(), had + static_cast<std::size_t>(count)};
+    return unread_.size() == request_.size() || unread_.contains("\r\n\r\n");
+  }
 
   ssize_t read(char* bytes, std::size_t size) override {
-    if (unread_.empty()) {
-      if (received_ == request_.size() || !is_readable()) return -1;
-      char* const room = &request_.at(received_);
-      const ssize_t count = recv(socket(), room, request_.size() - received_, MSG_DONTWAIT);
-      if (count <= 0) return count;
-      unread_ = {room, static_cast<std::size_t>(count)};
-      received_ += unread_.size();
-    }
+    if (unread_.empty()) return -1;
     const std::size_t count = unread_.copy(bytes, size);
     unread_.remove_prefix(count);
     return static_cast<ssize_t>(count);
@@ -44,22 +49,20 @@ class Connection final : public httplib::Stream {
   ssize_t write(const char* bytes, std::size_t size) override {
     return is_writable() ? ::send(socket(), bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) : -1;
   }
-  bool is_readable() const override { return await(POLLIN, deadline_ - Clock::now()); }
-  bool is_writable() const override { return await(POLLOUT, patience); }
+  bool is_readable() const override { return !unread_.empty(); }
+  bool is_writable() const override {
+    pollfd room{socket(), POLLOUT, 0};
+    poll_until({&room, 1}, Clock::now() + patience);
+    return room.revents != 0;
+  }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   socket_t socket() const override { return socket_.get(); }
 
  private:
-  bool await(short event, Clock::duration time) const {
-    pollfd wanted{socket(), event, 0};
-    return poll(&wanted, 1, std::max(0, static_cast<int>(time / 1ms))) > 0;
-  }
-
   Descriptor socket_;
   Clock::time_point deadline_ = Clock::now() + patience;
   std::array<char, largest_request> request_{};
-  std::size_t received_ = 0;
   std::string_view unread_;
 };
 
@@ -135,18 +138,40 @@ class Listening final : public HttpServer, private httplib::Server {
     const std::stop_callback wake{stop, [this] { shutdown(socket_.get(), SHUT_RDWR); }};
     httplib::ThreadPool pool{workers};
     while (!stop.stop_requested()) {
-      Descriptor client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
-      if (client && open_ < most_connections) {
-        ++open_;
-        pool.enqueue([this, connection = std::make_shared<Connection>(std::move(client))] {
-          answer(*connection);
-          --open_;
-        });
-      } else if (!client && !stop.stop_requested()) {
-        std::this_thread::sleep_for(100ms);  // Out of descriptors or memory, so do not spin.
-      }
+      std::vector<pollfd> files{{socket_.get(), POLLIN, 0}};
+      for (const auto& connection : arriving_) files.push_back({connection->socket(), POLLIN, 0});
+      poll_until(files,
+                 arriving_.empty() ? Clock::time_point::max() : arriving_.front()->deadline());
+      auto file = files.begin();
+      arriving_.remove_if([&](const auto& connection) {
+        if ((++file)->revents == 0 || !connection->receive()) {
+          return connection->deadline() <= Clock::now();
+        }
+        hand_over(connection, pool);
+        return true;
+      });
+      if (files.front().revents == POLLIN) accept_one();
     }
     pool.shutdown();
+  }
+
+  // The oldest gives way, so that silent clients cannot keep a probe out.
+  void accept_one() {
+    if (Descriptor client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+      if (arriving_.size() == most_connections) arriving_.pop_front();
+      arriving_.push_back(std::make_shared<Connection>(std::move(client)));
+    } else if (errno != EAGAIN) {
+      std::this_thread::sleep_for(100ms);  // Out of descriptors or memory, so do not spin.
+    }
+  }
+
+  void hand_over(const std::shared_ptr<Connection>& connection, httplib::ThreadPool& pool) {
+    if (unanswered_ >= most_connections) return;
+    ++unanswered_;
+    pool.enqueue([this, connection] {
+      answer(*connection);
+      --unanswered_;
+    });
   }
 
   void answer(Connection& connection) {
@@ -163,7 +188,8 @@ class Listening final : public HttpServer, private httplib::Server {
 
   Descriptor socket_;
   HostPort address_;
-  std::atomic<std::size_t> open_ = 0;
+  std::list<std::shared_ptr<Connection>> arriving_;  // Oldest first.
+  std::atomic<std::size_t> unanswered_ = 0;
   std::jthread thread_;
 };
 
@@ -176,6 +202,7 @@ std::expected<std::unique_ptr<HttpServer>, std::string> HttpServer::start(const 
     socket = system_failure("cannot serve {}", url_of(address));
   }
   if (!socket) return std::unexpected(socket.error() + " (see --http-address)");
+  fcntl(socket->get(), F_SETFL, O_NONBLOCK);
   const int on = 1;
   setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return std::make_unique<Listening>(std::move(*socket), address, std::move(routes));

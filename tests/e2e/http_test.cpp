@@ -74,8 +74,7 @@ TEST_F(Http, DropsARequestThatTricklesIn) {
   EXPECT_TRUE(eventually([&] { return send(link.get(), "x", 1, MSG_NOSIGNAL) < 0; }));
 }
 
-// Given their time one after another, so many would hold the workers for two minutes.
-TEST_F(Http, SilentClientsAreLimitedAndTimeOutTogether) {
+TEST_F(Http, SilentClientsAreLimitedAndKeepNoProbeOut) {
   const auto descriptors = [&] {
     const std::filesystem::directory_iterator all{
         fmt::format("/proc/{}/fd", daemon.process().id())};
@@ -83,13 +82,13 @@ TEST_F(Http, SilentClientsAreLimitedAndTimeOutTogether) {
   };
   const std::size_t before = descriptors();
   std::vector<Descriptor> silent;
-  while (silent.size() < 4 * HttpServer::most_connections) silent.push_back(send_bytes(""));
+  while (silent.size() < 4 * HttpServer::most_connections) silent.push_back(send_bytes("G"));
+  EXPECT_EQ(get("/healthz").status, 200);
   ASSERT_TRUE(eventually([&] {
     EXPECT_LT(descriptors(), before + 2 * HttpServer::most_connections);
     char byte = 0;
     return HasFailure() || recv(silent.back().get(), &byte, 1, MSG_DONTWAIT) == 0;
   }));
-  EXPECT_TRUE(eventually([&] { return fetch(daemon.address(), "/healthz").has_value(); }));
 }
 
 }  // namespace
