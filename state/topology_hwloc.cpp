@@ -107,6 +107,21 @@ bool too_wide(const std::string& synthetic) {
   return objects > CpuSet::limit;
 }
 
+// Or a set as large as any id that is listed, as in "pu:2(indexes=0,4000000000)".
+bool lists_too_high_an_id(const std::string& synthetic) {
+  bool listing = false;
+  for (const char* at = synthetic.c_str(); *at != '\0'; ++at) {
+    listing = std::string_view{at}.starts_with("indexes=") || (listing && *at != ')' && *at != ' ');
+    if (listing && std::strtoull(at, nullptr, 0) >= CpuSet::limit) return true;
+  }
+  return false;
+}
+
+std::unexpected<std::string> ids_too_high() {
+  return std::unexpected(fmt::format("the machine has CPU ids above {} or NUMA node ids above {}",
+                                     CpuSet::limit - 1, NodeSet::limit - 1));
+}
+
 std::expected<void, std::string> choose_source(hwloc_topology_t machine,
                                                const std::string& source) {
   std::error_code ignored;
@@ -118,6 +133,7 @@ std::expected<void, std::string> choose_source(hwloc_topology_t machine,
   if (too_wide(source)) {
     return std::unexpected(fmt::format("{} has more than {} CPUs", quote(source), CpuSet::limit));
   }
+  if (lists_too_high_an_id(source)) return ids_too_high();
   if (hwloc_topology_set_synthetic(machine, source.c_str()) == 0) return {};
   return std::unexpected(fmt::format(
       "{} is neither a file nor an hwloc synthetic topology such as \"pack:2 numa:1 core:8 pu:2\"",
@@ -139,11 +155,11 @@ std::expected<Topology, std::string> Topology::load(const std::string& source) {
         fmt::format("hwloc cannot read {}", source.empty() ? "this machine" : quote(source)));
   }
 
-  auto* const root = hwloc_get_root_obj(machine);
-  if (std::cmp_greater_equal(hwloc_bitmap_last(root->cpuset), CpuSet::limit) ||
-      std::cmp_greater_equal(hwloc_bitmap_last(root->nodeset), NodeSet::limit)) {
-    return std::unexpected(fmt::format("the machine has CPU ids above {} or NUMA node ids above {}",
-                                       CpuSet::limit - 1, NodeSet::limit - 1));
+  const auto too_high = [](hwloc_obj_t node) { return node->os_index >= NodeSet::limit; };
+  const int last_cpu = hwloc_bitmap_last(hwloc_get_root_obj(machine)->cpuset);
+  if (last_cpu < 0 || std::cmp_greater_equal(last_cpu, CpuSet::limit) ||
+      std::ranges::any_of(objects(machine, HWLOC_OBJ_NUMANODE), too_high)) {
+    return ids_too_high();
   }
   return Topology{{.nodes = read_nodes(machine),
                    .sockets = groups(machine, HWLOC_OBJ_PACKAGE),

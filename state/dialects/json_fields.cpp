@@ -18,8 +18,10 @@ Parsed<Json> parse_as(Json::value_t type, std::string_view text) {
         fmt::format("it has {} bytes; the limit is {}", text.size(), most_bytes));
   }
   bool too_deep = false;
-  const auto keep = [&](int level, Json::parse_event_t /*event*/, Json& /*value*/) {
-    too_deep = too_deep || level > most_levels;
+  const auto keep = [&](int level, Json::parse_event_t event, Json& /*value*/) {
+    const bool opens =
+        event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
+    too_deep = too_deep || (opens && level >= most_levels);
     return !too_deep;
   };
   Json json = Json::parse(text, keep, /*allow_exceptions=*/false);

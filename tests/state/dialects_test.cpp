@@ -187,7 +187,7 @@ TEST(Katalyst, NamesWhatIsWrong) {
       {katalyst("shared", R"({"numa_binding":"yes"})"), R"("numa_binding": "yes" is neither)"},
       {katalyst("shared", R"({"oom_priority":"high"})"), "oom_priority"},
       {katalyst("shared", std::string(5000, ' ')), "the limit is 4096"},
-      {katalyst("shared", R"({"a":)" + std::string(99, '[') + std::string(99, ']') + "}"), "nests"},
+      {katalyst("shared", R"({"a":)" + std::string(16, '[') + std::string(16, ']') + "}"), "nests"},
       {katalyst("dedicated", bound, R"({"numa_ids":"3-4"})"), "this machine has 0-3, and not 4"},
       {katalyst("dedicated", bound, R"({"numa_number":5})"), "from 0 to 4"},
       {katalyst("dedicated", exclusive, R"({"full_pcpus_pairing":true})"), "cannot go with"},

@@ -108,7 +108,12 @@ TEST(Topology, NamesWhatIsWrongWithItsSource) {
   for (const auto* wide : {"pack:1000 core:1000 pu:2", "pack:90\ncore:90\npu:2", "pu:0x2000"}) {
     EXPECT_THAT(Topology::load(wide).error(), HasSubstr("more than 4096"));
   }
-  EXPECT_THAT(Topology::load("numa:300 pu:1").error(), HasSubstr("node ids above 255"));
+  for (const auto* high :
+       {"numa:300 pu:1", "core:2 pu:1(indexes=0,4000000000)", "core:2 pu:1(indexes=0,-1)",
+        "pack:2 numa:1(indexes=0,2147483649) pu:1"}) {
+    EXPECT_THAT(Topology::load(high).error(), HasSubstr("node ids above 255"));
+  }
+  EXPECT_TRUE(Topology::load("numa:2(indexes=0,255 memory=9000000) pu:1(indexes=0,4095)"));
 }
 
 TEST(Machine, ReservesWholeGibOnEachNodeAndOtherAmountsExactly) {
