@@ -16,7 +16,7 @@ add_custom_command(OUTPUT ${probes}.skel.h
   # Linking drops the DWARF and keeps the BTF.
   COMMAND ${BPFTOOL} gen object ${probes}.bpf.o ${probes}.debug.o
   COMMAND ${BPFTOOL} gen skeleton ${probes}.bpf.o > ${probes}.skel.h
-  DEPENDS pressure/probes.bpf.c pressure/probes_abi.h pressure/kernel_types.h
+  DEPENDS pressure/probes.bpf.c pressure/probes_abi.h pressure/kernel_types.h pressure/chores_thread.h
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_custom_target(qrmd_probes DEPENDS ${probes}.skel.h)
 

@@ -9,6 +9,7 @@
 #include <bpf/bpf_core_read.h>
 // clang-format on
 
+#include "metrics/pressure/chores_thread.h"
 #include "metrics/pressure/kernel_types.h"
 #include "metrics/pressure/probes_abi.h"
 
@@ -398,7 +399,7 @@ static __always_inline struct owner current_owner(void) {
 }
 
 // Whether the nearest memory limit that the present task has met lies above its pod. One that has
-// met none is reclaiming on purpose, as qrmd does when it writes to a cgroup's memory.reclaim.
+// met none is reclaiming on purpose, by a write to a cgroup's memory.reclaim.
 static __always_inline int at_shared_limit(int pod_level) {
   const struct task_struct* task = current_task();
   const struct css_set* set = BPF_CORE_READ(task, cgroups);
@@ -417,9 +418,20 @@ static __always_inline int at_shared_limit(int pod_level) {
   return 0;
 }
 
+// qrmd's own pod may be just below a limit when it takes memory back from another.
+static __always_inline int is_our_chore(void) {
+  char name[sizeof CHORES_THREAD];
+  bpf_get_current_comm(name, sizeof name);
+  for (unsigned at = 0; at < sizeof name; ++at) {
+    if (name[at] != CHORES_THREAD[at]) return 0;
+  }
+  return 1;
+}
+
 static __always_inline int begin_reclaim(int for_a_limit) {
   const struct owner owner = current_owner();
-  if (owner.role != role_protected || (for_a_limit && !at_shared_limit(owner.level))) return 0;
+  if (owner.role != role_protected || is_our_chore()) return 0;
+  if (for_a_limit && !at_shared_limit(owner.level)) return 0;
   const __u64 thread = bpf_get_current_pid_tgid();
   const __u64 now = bpf_ktime_get_ns();
   bpf_map_update_elem(&reclaim_starts, &thread, &now, BPF_ANY);

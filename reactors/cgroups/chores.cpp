@@ -1,5 +1,9 @@
 #include "reactors/cgroups/chores.h"
 
+#include <pthread.h>
+
+#include "metrics/pressure/chores_thread.h"
+
 namespace qrmd {
 
 void Chores::post(const std::string& name, Chore chore) {
@@ -19,6 +23,7 @@ void Chores::stop() {
 }
 
 void Chores::run(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), CHORES_THREAD);
   std::unique_lock lock{mutex_};
   while (posted_.wait(lock, stop, [&] { return !order_.empty(); }) && !stop.stop_requested()) {
     auto chore = chores_.extract(order_.front());

@@ -1,6 +1,7 @@
 #include <list>
 #include <regex>
 
+#include "metrics/pressure/chores_thread.h"
 #include "tests/support/commands.h"
 #include "tests/support/daemon.h"
 #include "tests/support/kubelet_cgroups.h"
@@ -105,6 +106,10 @@ class Protection : public DaemonTest {
     return sum("qrmd_suppression_level", fmt::format(R"(pod="{}")", pod));
   }
   bool throttled(const std::string& pod) const { return cgroups->has_cpu_limit(pods.at(pod)); }
+  std::int64_t times_limited(const std::string& pod) const {
+    const auto stat = read_kernel_file(path_of(cgroups->at(pods.at(pod)), "cpu.stat"));
+    return number_after(stat.value(), "nr_throttled").value();
+  }
   CpuSet cpus_of(const std::string& pod) const {
     const auto set_of = [&](const std::string& cgroup) {
       return cpu_list(cgroups->read(cgroup, "cpuset.cpus"));
@@ -248,12 +253,9 @@ TEST_F(Probes, APodThatItsOwnLimitThrottlesIsNoVictim) {
   cgroups->set_cpu_limit(pods.at("victim"), MilliCpu{50});
   run("bystander", here, spin);
   run("victim", here, spin);
-  const auto times_limited = [&] {
-    return number_after(cgroups->read(pods.at("victim"), "cpu.stat"), "nr_throttled").value();
-  };
-  const auto before = times_limited();
+  const auto before = times_limited("victim");
   const double at_start = blame("bystander");
-  ASSERT_TRUE(eventually([&] { return times_limited() > before + 10; }));
+  ASSERT_TRUE(eventually([&] { return times_limited("victim") > before + 10; }));
   EXPECT_EQ(blame("bystander"), at_start);
   EXPECT_TRUE(eventually([&] { return !throttled("bystander"); }));
 }
@@ -269,6 +271,11 @@ TEST_F(Probes, ReclaimIsAStallUnlessThePodsOwnLimitCausesIt) {
   }
   EXPECT_GT(sum("qrmd_stalled_seconds_total", R"(pod="victim".*stall="reclaim")"), 0);
   EXPECT_EQ(sum("qrmd_stalled_seconds_total", R"(pod="limited".*stall="reclaim")"), 0);
+
+  add("agent", "shared");
+  run("agent", here, fmt::format("printf {} >/proc/$$/comm; {}", CHORES_THREAD, fill_memory))
+      .wait();
+  EXPECT_EQ(sum("qrmd_stalled_seconds_total", R"(pod="agent".*stall="reclaim")"), 0);
 }
 
 TEST_F(Probes, TakingMemoryBackFromAnotherPodIsNoStall) {
@@ -311,6 +318,20 @@ TEST_F(Protection, PsiStandsInForTheProbesAndSaysSo) {
   EXPECT_FALSE(throttled("sleeper"));
   victim.stop(SIGKILL);
   EXPECT_TRUE(eventually([&] { return !throttled("offender"); }));
+}
+
+TEST_F(Protection, PsiDoesNotTakeAPodsOwnLimitForContention) {
+  start_with("pressure: {sensor: psi}");
+  if (lacks("psi")) GTEST_SKIP() << get("/readyz").body;
+  add("victim", "shared");
+  add("bystander", "reclaimed");
+  cgroups->set_cpu_limit(pods.at("victim"), MilliCpu{50});
+  run("bystander", here, spin);
+  run("victim", here, spin);
+  // Three seconds, in which its trigger fires again and again.
+  ASSERT_TRUE(eventually([&] { return times_limited("victim") > 30; }));
+  EXPECT_EQ(blame("bystander"), 0);
+  EXPECT_FALSE(throttled("bystander"));
 }
 
 TEST_F(DaemonTest, NoProbeIsLoadedForAnotherMachine) {
