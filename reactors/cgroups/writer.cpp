@@ -133,7 +133,10 @@ class Writer final : public CgroupWriter, private Observer {
 
  private:
   void changed(const SnapshotPtr& before, const SnapshotPtr& after) override {
-    if (!after->touched().empty() || moves_bystanders(*before, *after)) pods_moved_ = true;
+    const bool skipped_one = after->revision() != before->revision() + 1;
+    if (skipped_one || !after->touched().empty() || moves_bystanders(*before, *after)) {
+      pods_moved_ = true;
+    }
     watch_.wake();
   }
 

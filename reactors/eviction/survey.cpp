@@ -62,18 +62,21 @@ View Survey::look(const Snapshot& snapshot, Instant now) {
     return view;
   }
   const bool due = now >= next_measure_;
-  const bool unweighed = due && !measure(snapshot, now);
+  if (due && !measure(snapshot, now)) weigh_pods(view);
+  if (due) overdrafts_ = read_overdrafts(pod_cgroups_);
+  // A sample may be seconds old, and no pod is evicted for memory that it has since freed.
+  const bool judged_by_weight =
+      !overdrafts_.empty() || std::ranges::count(options_.rules, Rule::rss_overuse) > 0;
 
   view.zones = read_zones(snapshot, now);
   const auto is_short = [&](const Zone& zone) {
     return zone.available < memory_floor(zone, options_) * (zone.stalling ? 2 : 1);
   };
-  if (unweighed || std::ranges::any_of(view.zones, is_short)) {
+  if ((due && judged_by_weight) || std::ranges::any_of(view.zones, is_short)) {
     weigh_pods(view);
     // In the other order, a victim that exits between the two readings would count for nothing.
     view.zones = read_zones(snapshot, now);
   }
-  if (due) overdrafts_ = read_overdrafts(pod_cgroups_);
 
   auto suppressions = sources_.pressure ? sources_.pressure->suppressions() : Suppressions{};
   for (Candidate& pod : view.pods) {
