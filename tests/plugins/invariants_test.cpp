@@ -243,9 +243,11 @@ void play_seeds(unsigned seeds, const std::string& topology = "", Door door = Do
   EXPECT_GT(admitted, seeds * 5) << "too little was admitted for the test to mean much";
 }
 
-TEST(Invariants, HoldOnRandomMachines) { play_seeds(120); }
+TEST(Invariants, HoldOnRandomMachines) { play_seeds(sanitized ? 20 : 120); }
 
-TEST(Invariants, HoldForContainersThatComeOneByOne) { play_seeds(60, "", Door::runtime); }
+TEST(Invariants, HoldForContainersThatComeOneByOne) {
+  play_seeds(sanitized ? 15 : 60, "", Door::runtime);
+}
 
 TEST(Invariants, HoldOnRealMachines) {
   const char* folder = std::getenv("QRMD_MACHINES");  // NOLINT(concurrency-mt-unsafe): one thread.

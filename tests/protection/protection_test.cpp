@@ -328,8 +328,8 @@ TEST_F(Protection, PsiDoesNotTakeAPodsOwnLimitForContention) {
   cgroups->set_cpu_limit(pods.at("victim"), MilliCpu{50});
   run("bystander", here, spin);
   run("victim", here, spin);
-  // Three seconds, in which its trigger fires again and again.
-  ASSERT_TRUE(eventually([&] { return times_limited("victim") > 30; }));
+  // Nine seconds, in which even a trigger with the longest window fires several times.
+  ASSERT_TRUE(eventually([&] { return times_limited("victim") > 90; }));
   EXPECT_EQ(blame("bystander"), 0);
   EXPECT_FALSE(throttled("bystander"));
 }

@@ -19,7 +19,7 @@ inline void keep_scratch_files_in_memory() {
   setenv("TMPDIR", "/dev/shm", 1);  // NOLINT(concurrency-mt-unsafe): no thread is running.
 }
 
-// A sanitizer holds freed memory back, so sizes mean nothing under it.
+// Under the sanitizers sizes mean nothing, and long runs take too long.
 #ifdef QRMD_SANITIZE
 constexpr bool sanitized = true;
 #else
