@@ -211,8 +211,11 @@ TEST_F(Probes, AnOffenderLeavesOnlyTheL3WhereItDidHarm) {
   add("bystander", "reclaimed");
   for (const CpuId cpu : harmed) run("offender", cpu, spin_on(cpu));
   for (const CpuId cpu : harmed) run("victim", cpu, spin);
-  EXPECT_TRUE(eventually([&] { return cpus_of("offender") == topology.cpus() - harmed; }))
-      << cpus_of("offender").list();
+  // Whether it loses one CPU or both depends on how soon its harm returns.
+  EXPECT_TRUE(eventually([&] {
+    const CpuSet lost = topology.cpus() - cpus_of("offender");
+    return !lost.empty() && harmed.contains(lost);
+  }));
   EXPECT_EQ(cpus_of("bystander"), topology.cpus());
   EXPECT_EQ(cpus_of("victim"), topology.cpus());
 }
