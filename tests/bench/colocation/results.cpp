@@ -74,7 +74,7 @@ void print_verdict(const Results& results) {
       if (std::ranges::all_of(outcomes, beaten)) ++wins;
     }
     fmt::print("p99 at most {} times alone: {}\n", p99_target, met(p99 <= p99_target));
-    fmt::print("p99 below every baseline's: {} (in {} of {} scenarios)\n",
+    fmt::print("p99 below every baseline's: {} (it is in {} of {} scenarios)\n",
                met(wins == results.scenarios.size()), wins, results.scenarios.size());
     fmt::print("at least 80% of the idle CPU used: {}\n", met(idle_used >= 0.8));
     fmt::print("no protected process OOM-killed: {}\n", met(oom_kills == 0));
