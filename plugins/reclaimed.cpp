@@ -90,6 +90,10 @@ Result<Hints> Lending<Unit>::find_hints() const {
   if (decided()) {
     if (const auto fits = check_growth(); !fits) return failure(fits);
     const NodeSet nodes = ask_.pod.nodes();
+    if (Books<Unit>::cause == Cause::cpu && !ask_.topology().cpu_nodes().contains(nodes)) {
+      return refuse(Cause::cpu, "it is bound to node {}, which has lost its CPUs; replace the pod",
+                    nodes);
+    }
     return nodes.empty() ? Hints{} : Hints{{nodes, true}};
   }
   const auto headroom = Books<Unit>::headroom(ask_.others);

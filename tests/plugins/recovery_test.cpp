@@ -33,6 +33,15 @@ TEST(Recovery, KeepsSharedMemoryOffAnExclusiveNodeWhenTheLastOpenNodeHasGone) {
   EXPECT_EQ(node.mems("web"), "1");
 }
 
+TEST(Recovery, GrantsNoCpuAgainOnANodeThatHasLostThemAll) {
+  TestNode node{"pack:2 numa:1(memory=8GiB) core:2 pu:1"};
+  const auto batch = pod("batch", bound_reclaimed(), 1);
+  ASSERT_EQ(node.allocate(batch, "1"), "ok");
+  ASSERT_THAT(node.restart("pack:1 [numa(memory=8GiB)] [numa(memory=8GiB)] core:2 pu:1"),
+              ElementsAre(HasSubstr("node 1 has no CPUs")));
+  EXPECT_THAT(node.allocate(batch, "1"), HasSubstr("node 1, which has lost its CPUs"));
+}
+
 TEST(Recovery, LeavesSharedPodsACpuWhenOnlyAClaimedL3IsLeft) {
   TestNode node{"pack:1 numa:1(memory=8GiB) l3:2 core:2 pu:1"};
   ASSERT_EQ(node.place(pod("db", claim(1), 2)), "0-1");
